@@ -1,0 +1,415 @@
+#include "core/account.h"
+
+#include "core/order.h"
+
+enum { MAX_HISTORY = 8192, SWEEP_COMMANDS = 1024, MAX_HELD_COMMANDS = 8192, MAX_GAPS = 256, LANDMARK_REACH = 64 };
+
+#define TRIVIAL_NS 300 /* calls and pauses this short are joined into runs */
+#define LONGEST_RUN_NS (20 * MICROSECOND)
+#define SHORTEST_NAMED_GAP_NS (5 * MICROSECOND)
+#define LONGEST_ROUND_TRIP_NS (5 * MILLISECOND) /* a wait that goes on past this is for something else */
+#define LONGEST_LATENCY_NS (100 * MICROSECOND)
+#define SHORTEST_COMPILE_NS MILLISECOND
+#define SMALL_TRANSFER_BYTES (64 * KIB)
+
+static enum idle_cause cause_of_call(const struct record *record)
+{
+    switch (record->api) {
+    case API_clFinish:
+    case API_clWaitForEvents:
+    case API_clMemBlockingFreeINTEL:
+        return IDLE_ROUND_TRIP;
+    case API_clBuildProgram:
+    case API_clCompileProgram:
+    case API_clLinkProgram:
+    case API_clCreateProgramWithBinary:
+    case API_clCreateProgramWithIL:
+    case API_clGetProgramInfo: /* PoCL compiles every kernel when it is asked for the binary. */
+        return IDLE_BUILDING;
+    default:
+        return record->kind == RECORD_COMMAND && record->detail->flags & COMMAND_BLOCKING ? IDLE_ROUND_TRIP : IDLE_API;
+    }
+}
+
+static enum idle_cause cause_outside_calls(const struct tally *tally)
+{
+    return tally->paused ? IDLE_PAUSED : tally->open_maps ? IDLE_MAPPED : IDLE_HOST_CODE;
+}
+
+struct sweep {
+    struct tally *tally;
+    struct ledger *ledger;
+    struct device *device;
+    int64_t trusted_ns; /* after this, a command that has not ended yet may have been running */
+    size_t segment;     /* the first that ends after ledger->swept_ns */
+};
+
+/* Gives the snapshots that the sweep is about to pass their share of the time up to `to_ns`. */
+static void pass_snapshots(const struct sweep *sweep, int64_t to_ns, int cause)
+{
+    struct ledger *ledger = sweep->ledger;
+    struct snapshot *snapshot;
+    while ((snapshot = list_at(&sweep->tally->profile.system_snapshots, ledger->next_snapshot)) &&
+           snapshot->time_ns <= to_ns) {
+        struct device_snapshot *device = list_at(&snapshot->devices, ledger - sweep->tally->ledgers.items);
+        int64_t part_ns = max64(snapshot->time_ns - ledger->swept_ns, 0);
+        if (device) {
+            device->busy_ns = ledger->swept_busy_ns + (cause == IDLE_CAUSES ? part_ns : 0);
+            device->doubt_ns = sweep->device->idle_ns[IDLE_UNATTRIBUTED] + (cause == IDLE_UNATTRIBUTED ? part_ns : 0);
+        }
+        ledger->next_snapshot++;
+    }
+}
+
+/* Charges the time up to `to_ns` to a cause, or with IDLE_CAUSES to the device's work. Returns how much that was. */
+ALWAYS_INLINE int64_t charge(const struct sweep *sweep, int64_t to_ns, int cause)
+{
+    struct ledger *ledger = sweep->ledger;
+    int64_t amount_ns = to_ns - ledger->swept_ns;
+    if (amount_ns <= 0)
+        return 0;
+    if (unlikely((size_t)ledger->next_snapshot < sweep->tally->profile.system_snapshots.count))
+        pass_snapshots(sweep, to_ns, cause);
+    *((unsigned)cause < IDLE_CAUSES ? &sweep->device->idle_ns[cause] : &ledger->swept_busy_ns) += amount_ns;
+    ledger->swept_ns = to_ns;
+    return amount_ns;
+}
+
+static bool same_edge(const struct edge *a, const struct edge *b)
+{
+    return a->api == b->api && a->site == b->site && a->scope_id == b->scope_id;
+}
+
+/* When the table is full the smallest gap makes way. */
+static void name_gap(const struct sweep *sweep, const struct segment *later, int64_t idle_ns)
+{
+    struct device *device = sweep->device;
+    const struct segment *next = later, *last = list_last(&sweep->tally->history);
+    while (!next->first.api && next < last && next - later < LANDMARK_REACH)
+        next++;
+    struct gap gap = {.after = {later[-1].latest.api - 1, later[-1].latest.site, later[-1].latest.scope},
+                      .before = {next->first.api - 1, next->first.site, next->first.scope},
+                      .cause = later->cause_before == IDLE_MAPPED ? IDLE_MAPPED : IDLE_HOST_CODE};
+    struct gap *row = device->gaps.items;
+    list_each(other, &device->gaps) {
+        if (same_edge(&other->after, &gap.after) && same_edge(&other->before, &gap.before) &&
+            other->cause == gap.cause) {
+            other->count++;
+            other->idle_ns += idle_ns;
+            return;
+        }
+        if (other->idle_ns < row->idle_ns)
+            row = other;
+    }
+    if (device->gaps.count < MAX_GAPS)
+        row = list_append(&device->gaps);
+    gap.count = 1;
+    gap.idle_ns = idle_ns;
+    if (row && row->idle_ns < idle_ns && !row->after.call && !row->before.call)
+        *row = gap;
+}
+
+struct host_share {
+    int64_t in_calls_ns;
+    bool waited;
+};
+
+/* Charges idle time to whatever the host was doing. */
+static struct host_share charge_host(struct sweep *sweep, int64_t to_ns)
+{
+    const struct tally *tally = sweep->tally;
+    struct ledger *ledger = sweep->ledger;
+    struct host_share share = {0};
+    charge(sweep, min64(to_ns, tally->history_begin_ns), IDLE_UNATTRIBUTED);
+    for (const struct segment *at; ledger->swept_ns < to_ns; sweep->segment += at->end_ns <= ledger->swept_ns) {
+        at = list_at(&tally->history, sweep->segment);
+        if (!at) {
+            charge(sweep, to_ns, cause_outside_calls(tally));
+            break;
+        }
+        int64_t outside_ns = charge(sweep, min64(at->start_ns, to_ns), at->cause_before);
+        if (outside_ns >= SHORTEST_NAMED_GAP_NS && sweep->segment && at->cause_before != IDLE_PAUSED)
+            name_gap(sweep, at, outside_ns);
+
+        int64_t until_ns = min64(at->end_ns, to_ns), within_ns = until_ns - ledger->swept_ns;
+        if (within_ns <= 0)
+            continue;
+        if (at->between_ns > 0 && at->end_ns > at->start_ns) {
+            int64_t between_ns = min64(within_ns * at->between_ns / (at->end_ns - at->start_ns), within_ns);
+            charge(sweep, ledger->swept_ns + between_ns, at->cause_before);
+        }
+        if (at->cause == IDLE_ROUND_TRIP) {
+            charge(sweep, until_ns - LONGEST_ROUND_TRIP_NS, IDLE_DEPENDENCIES);
+            share.waited = true;
+        }
+        int64_t charged_ns = charge(sweep, until_ns, at->cause);
+        share.in_calls_ns += at->cause == IDLE_BUILDING ? 0 : charged_ns;
+    }
+    return share;
+}
+
+/* All that the host did before the first command, and again before the first launch, is start-up. */
+static void end_startup(struct device *device)
+{
+    static const enum idle_cause causes[] = {IDLE_HOST_CODE, IDLE_MAPPED, IDLE_API};
+    for (size_t i = 0; i < LENGTH(causes); i++) {
+        device->idle_ns[IDLE_STARTUP] += device->idle_ns[causes[i]];
+        device->idle_ns[causes[i]] = 0;
+    }
+    list_each(gap, &device->gaps)
+        gap->idle_ns = gap->count = 0;
+}
+
+/* Charges the idle time before a command starts, and returns the part that is the cost of issuing it. */
+static int64_t charge_lead_in(struct sweep *sweep, const struct command *command, struct operation *operation,
+                              int64_t submit_ns, int64_t start_ns)
+{
+    struct ledger *ledger = sweep->ledger;
+    int64_t trusted_ns = min64(start_ns, sweep->trusted_ns);
+    struct host_share host = charge_host(sweep, min64(command->sighting.call_ns, trusted_ns));
+    if (unlikely(!ledger->started || (!ledger->launched && command->kind == KIND_KERNEL))) {
+        end_startup(sweep->device);
+        host.in_calls_ns = 0;
+        ledger->started = true;
+        ledger->launched = command->kind == KIND_KERNEL;
+    }
+    if (command->flags & COMMAND_FIRST_OF_SHAPE) {
+        int64_t from_ns = command->flags & COMMAND_DEPENDENT ? submit_ns : ledger->swept_ns;
+        if (trusted_ns - from_ns >= SHORTEST_COMPILE_NS) {
+            charge(sweep, from_ns, IDLE_DEPENDENCIES);
+            operation->compile_ns += charge(sweep, trusted_ns, IDLE_BUILDING);
+        }
+    }
+    if (command->flags & COMMAND_DEPENDENT)
+        charge(sweep, min64(max64(submit_ns, start_ns - LONGEST_LATENCY_NS), trusted_ns), IDLE_DEPENDENCIES);
+    /* Had the host not waited, this command would have been ready when the last one ended. */
+    sweep->device->round_trips += host.waited;
+    int64_t latency_ns = charge(sweep, trusted_ns, host.waited ? IDLE_ROUND_TRIP : IDLE_LATENCY);
+    charge(sweep, start_ns, IDLE_UNATTRIBUTED);
+    return host.in_calls_ns + latency_ns;
+}
+
+static void credit_owners(struct tally *tally, const struct command *command, struct operation *operation,
+                          const int64_t *host_times)
+{
+    int64_t duration_ns = command->times[END] - command->times[START];
+    /* Until the profile is finished these are host times, with 0 for none. */
+    if (!operation->first_time)
+        operation->first_time = host_times[START];
+    operation->last_time = max64(operation->last_time, host_times[END]);
+    if (!is_work(command))
+        return;
+    struct shape *shape = list_at(&operation->shapes, command->shape);
+    if (shape && !shape->pooled)
+        watch_add(&shape->watch, &operation->anomalies, host_times[START], duration_ns);
+    struct scope *scope = list_at(&tally->profile.scopes, command->scope - 1);
+    if (scope)
+        scope->device_ns += duration_ns;
+    struct site *site = list_at(&tally->profile.sites, command->site - 1);
+    if (site)
+        site->device_ns += duration_ns;
+}
+
+static void sweep_command(struct sweep *sweep, const struct command *command)
+{
+    struct operation *operation = operation_of(sweep->tally, command);
+    if (!operation)
+        return;
+    if (command->outcome != OUTCOME_SUCCEEDED) {
+        if (is_work(command)) {
+            charge_lead_in(sweep, command, operation, command->sighting.call_ns, command->sighting.call_ns);
+            charge(sweep, command->sighting.seen_ns, IDLE_UNATTRIBUTED);
+        }
+        return;
+    }
+    int64_t times[TIME_COUNT];
+    memcpy(times, command->times, sizeof times);
+    clock_map_apply(&sweep->ledger->clock, command->sighting, times);
+    credit_owners(sweep->tally, command, operation, times);
+
+    /* A marker does no work, but it shows what the commands behind it were waiting for. */
+    int64_t start_ns = min64(times[is_work(command) ? START : END], sweep->tally->now_ns), overhead_ns = 0;
+    if (start_ns > sweep->ledger->swept_ns || !sweep->ledger->launched)
+        overhead_ns =
+            charge_lead_in(sweep, command, operation, max64(times[SUBMIT], command->sighting.call_ns), start_ns);
+    operation->overhead_ns += overhead_ns;
+    if (!is_work(command))
+        return;
+    /* In the profile of a window, a command may end after the window does. */
+    int64_t late_ns = min64(max64(times[END] - sweep->tally->now_ns, 0), command->times[END] - command->times[START]);
+    int64_t busy_ns = charge(sweep, min64(times[END], sweep->tally->now_ns), IDLE_CAUSES);
+    sweep->device->kernel_ns += command->kind == KIND_KERNEL ? busy_ns : 0;
+    if (command->kind == KIND_TRANSFER && command->bytes < SMALL_TRANSFER_BYTES) {
+        operation->small_count++;
+        operation->small_cost_ns += overhead_ns + busy_ns;
+    }
+    if (!spans_add(&sweep->ledger->busy, command->times[START], command->times[END] - late_ns))
+        tally_out_of_memory(sweep->tally);
+}
+
+/* Close enough to order commands by, without the clock map. */
+static int64_t roughly_ns(const struct command *command, int which)
+{
+    bool known = command->outcome == OUTCOME_SUCCEEDED && command->times[QUEUED] != UNMEASURED;
+    return command->sighting.call_ns + (known ? command->times[which] - command->times[QUEUED] : 0);
+}
+
+/* The earliest that a command which has not ended can have started. */
+static int64_t earliest_unknown_ns(const struct tally *tally, const struct ledger *ledger)
+{
+    int64_t earliest_ns = INT64_MAX;
+    list_each(command, &tally->slots) {
+        if (command->flight != IN_FLIGHT || command->device != ledger - tally->ledgers.items || !is_work(command))
+            continue;
+        uint32_t recent = (uint32_t)command->queue % RECENT_QUEUES;
+        int64_t ready_ns = ledger->queues[recent] == command->queue ? ledger->queue_ends_ns[recent] : 0;
+        earliest_ns = min64(earliest_ns, max64(command->sighting.call_ns, ready_ns));
+    }
+    return earliest_ns;
+}
+
+static size_t first_segment_after(const struct tally *tally, int64_t time_ns)
+{
+    size_t low = 0, high = tally->history.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (tally->history.items[middle].end_ns <= time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Sweeps the commands whose place in the order is certain, those enqueued before `forced_ns`, and idle time to there.
+ */
+static void sweep_ledger(struct tally *tally, struct ledger *ledger, int64_t forced_ns)
+{
+    struct sweep sweep = {.tally = tally,
+                          .ledger = ledger,
+                          .device = list_at(&tally->profile.devices, ledger - tally->ledgers.items),
+                          .trusted_ns = earliest_unknown_ns(tally, ledger),
+                          .segment = first_segment_after(tally, ledger->swept_ns)};
+    command_list *ended = &ledger->ended;
+    struct ranked *order =
+        order_by(ended->items, ended->count, sizeof *ended->items, offsetof(struct command, times[START]));
+    if (!sweep.device || !order) {
+        tally_out_of_memory(tally);
+        ended->count = 0;
+        free(order);
+        return;
+    }
+    const struct process *process = list_at(&tally->profile.processes, 0);
+    clock_map_solve(&ledger->clock, process ? process->clock_origin_ns : 0);
+    int64_t idle_until_ns = min64(forced_ns, sweep.trusted_ns);
+    for (size_t i = 0; i < ended->count; i++) {
+        struct command *command = &ended->items[order[i].index];
+        if (roughly_ns(command, START) > max64(sweep.trusted_ns, forced_ns) && forced_ns < tally->now_ns &&
+            ended->count - i < MAX_HELD_COMMANDS) {
+            idle_until_ns = min64(idle_until_ns, command->sighting.call_ns);
+            break;
+        }
+        sweep_command(&sweep, command);
+        command->flight = IGNORED;
+    }
+    free(order);
+    charge_host(&sweep, idle_until_ns);
+    if (forced_ns >= tally->now_ns)
+        charge(&sweep, forced_ns, IDLE_UNATTRIBUTED);
+
+    size_t held = 0;
+    list_each(command, ended)
+        if (command->flight != IGNORED)
+            ended->items[held++] = *command;
+    ended->count = held;
+    /* A sweep looks at every slot, so many commands in flight make sweeps rarer. */
+    ledger->sweep_at = (int64_t)(2 * held + tally->slots.count / 8);
+}
+
+void account_command(struct tally *tally, struct ledger *ledger, const struct command *command)
+{
+    struct command *previous = list_last(&ledger->ended);
+    int64_t previous_start = previous ? previous->times[START] : 0;
+    struct command *ended = list_push(&ledger->ended);
+    if (!ended) {
+        tally_out_of_memory(tally);
+        return;
+    }
+    *ended = *command;
+    if (command->outcome != OUTCOME_SUCCEEDED)
+        ended->times[START] = previous_start;
+    if (!(command->flags & COMMAND_OUT_OF_ORDER)) {
+        uint32_t recent = (uint32_t)command->queue % RECENT_QUEUES;
+        ledger->queues[recent] = command->queue;
+        ledger->queue_ends_ns[recent] = roughly_ns(command, END);
+    }
+    if ((int64_t)ledger->ended.count >= ledger->sweep_at + SWEEP_COMMANDS)
+        sweep_ledger(tally, ledger, 0);
+}
+
+static void forget_older_history(struct tally *tally)
+{
+    size_t dropped = tally->history.count / 2;
+    int64_t begin_ns = min64(tally->history.items[dropped - 1].end_ns, tally->now_ns - 1);
+    list_each(ledger, &tally->ledgers)
+        if (ledger->swept_ns < begin_ns && tally->slots.count <= 16 * MAX_HISTORY)
+            sweep_ledger(tally, ledger, begin_ns);
+    tally->history_begin_ns = begin_ns;
+    tally->history.count -= dropped;
+    memmove(tally->history.items, tally->history.items + dropped, tally->history.count * sizeof(struct segment));
+}
+
+static void add_segment(struct tally *tally, struct segment segment)
+{
+    if (unlikely(tally->history.count >= MAX_HISTORY))
+        forget_older_history(tally);
+    struct segment *added = list_push(&tally->history);
+    if (added)
+        *added = segment;
+}
+
+/* With several threads, time that an earlier call has claimed stays with it. */
+static int64_t history_end_ns(const struct tally *tally)
+{
+    const struct segment *last = list_last(&tally->history);
+    return last ? last->end_ns : tally->history_begin_ns;
+}
+
+void account_call(struct tally *tally, const struct record *record)
+{
+    int64_t free_ns = history_end_ns(tally);
+    int64_t start_ns = max64(record->time_ns - record->duration_ns, free_ns), end_ns = max64(record->time_ns, free_ns);
+    int32_t cause = cause_of_call(record), cause_before = cause_outside_calls(tally);
+    struct landmark landmark = {0};
+    if (record->site || record->kind == RECORD_COMMAND || cause != IDLE_API)
+        landmark = (struct landmark){(int32_t)record->api + 1, (int32_t)record->site, (int32_t)record->scope};
+    tally->waiting_ns += cause == IDLE_ROUND_TRIP ? record->duration_ns : 0;
+    struct segment *last = list_last(&tally->history);
+    if (last && end_ns - free_ns < TRIVIAL_NS && end_ns - last->start_ns < LONGEST_RUN_NS && last->trivial &&
+        cause == IDLE_API && last->cause_before == cause_before) {
+        last->between_ns += start_ns - free_ns;
+        last->end_ns = end_ns;
+        if (landmark.api)
+            last->latest = landmark;
+        if (!last->first.api)
+            last->first = landmark;
+        return;
+    }
+    bool trivial = cause == IDLE_API && end_ns - start_ns < TRIVIAL_NS;
+    add_segment(tally, (struct segment){start_ns, end_ns, 0, cause, cause_before, landmark,
+                                        landmark.api || !last ? landmark : last->latest, trivial});
+}
+
+void account_mark(struct tally *tally, int64_t time_ns)
+{
+    time_ns = max64(time_ns, history_end_ns(tally));
+    add_segment(tally, (struct segment){time_ns, time_ns, .cause_before = cause_outside_calls(tally)});
+}
+
+void account_close(struct tally *tally, int64_t end_ns)
+{
+    account_mark(tally, end_ns);
+    tally->now_ns = end_ns;
+    list_each(ledger, &tally->ledgers)
+        sweep_ledger(tally, ledger, end_ns);
+}

@@ -1,0 +1,45 @@
+/* Opens a capture that may be finished, abandoned, cut short or still growing, as a source of lanes. One thread. */
+#pragma once
+
+#include "core/capture.h"
+#include "core/fold.h"
+
+struct indexed_chunk {
+    int64_t block, owner, sequence;
+    uint32_t length; /* of what can be read */
+    uint64_t check;
+    bool sealed, cut;
+    int64_t open_call, open_kernel, thread;
+    struct chunk *copy; /* of a ring chunk that a running process may reuse */
+};
+typedef LIST(struct indexed_chunk) chunk_list;
+
+struct lane_buffer {
+    struct chunk *chunk;
+    const struct indexed_chunk *holds;
+};
+
+struct capture {
+    int fd;
+    struct capture_header *header;
+    const struct capture_status *status;
+    bool finalized, running, cut;
+    chunk_list records, checkpoint; /* each in order of owner and sequence */
+    LIST(struct lane_buffer) buffers;
+    bool gap;            /* a lane was read up to a chunk that is missing */
+    const char *problem; /* why it cannot be read, as words that follow the file's name */
+};
+
+/* Only the header, of a capture that is all zeros but `fd`. */
+bool capture_read_header(struct capture *capture);
+
+/* Borrows `fd`. On failure `problem` is set. Close the capture either way. */
+bool capture_open(struct capture *capture, int fd);
+
+/* A damaged chunk ends its lane and sets `problem`. */
+struct source capture_source(struct capture *capture);
+
+/* The newest checkpoint, on the heap. NULL if there is none, or it is not whole. */
+uint8_t *capture_checkpoint(struct capture *capture, size_t *size);
+
+void capture_close(struct capture *capture);

@@ -1,0 +1,183 @@
+/*
+ * The records in a capture, and their encoding. One thread at a time per codec.
+ *
+ * A record is its kind, its time as a difference from the record before, and a body. Writer and reader each keep a
+ * codec in step, and both start it afresh in each chunk. docs/capture-format.md describes the bytes.
+ */
+#pragma once
+
+#include "core/api.h"
+#include "core/clock_map.h"
+#include "core/varint.h"
+
+enum record_kind {
+    RECORD_CONTEXT = 1, /* who writes the records that follow */
+    RECORD_CALL,        /* an OpenCL call returned */
+    RECORD_LONG_CALL,   /* the same, with an error or a call site */
+    RECORD_COMMAND,     /* a call that enqueues a command returned */
+    RECORD_DONE,        /* a command ended */
+    RECORD_SCOPE,       /* a scope ended */
+    RECORD_FACT,        /* anything rare */
+};
+
+enum command_kind { KIND_KERNEL, KIND_TRANSFER, KIND_MARKER, KIND_BARRIER, KIND_OTHER, KIND_COUNT };
+enum direction { NO_DIRECTION, HOST_TO_DEVICE, DEVICE_TO_HOST, DEVICE_TO_DEVICE, DIRECTION_COUNT };
+
+enum command_flag {
+    COMMAND_BLOCKING = 1,
+    COMMAND_DEPENDENT = 2,    /* it waits for a user event or for another queue */
+    COMMAND_OUT_OF_ORDER = 4, /* its queue is */
+    COMMAND_MAPS = 8,
+    COMMAND_UNMAPS = 16,
+    COMMAND_BOUND = 32, /* a launch whose arguments are known */
+};
+
+/* What a command is. Successive commands differ in little, so only changed members are stored. Add at the end. */
+struct detail {
+    int64_t global[3], local[3]; /* `local` is zero when the driver chooses */
+    int64_t bytes;               /* moved by a transfer, or bound to a kernel */
+    int64_t status;              /* of the enqueue call */
+    int64_t site, flags;
+    int64_t kernel, queue, device; /* numbered from 1; 0 for none */
+    int64_t api, kind, direction, dimensions;
+    int64_t local_bytes; /* local memory that a kernel's arguments ask for */
+};
+
+enum { DETAIL_MEMBERS = sizeof(struct detail) / sizeof(int64_t), RECENT_DETAILS = 16 };
+
+/* Each lists its values, then its texts. A reader takes those that are missing as zero or empty. */
+enum fact_kind {
+    FACT_DEVICE,   /* id, type, timer resolution, compute units; name, platform, driver version */
+    FACT_KERNEL,   /* id, device, source hash, work-group size, multiple, local and private bytes; name, options */
+    FACT_MEMORY,   /* bytes (negative when freed), device or 0, site */
+    FACT_TIMER,    /* device, the call's duration, the device's time */
+    FACT_SCOPE,    /* id, parent or 0 or TIMER_PARENT; name */
+    FACT_MODE,     /* paused, commands timed per SAMPLE_SCALE */
+    FACT_RESET,    /* forget all that was measured so far */
+    FACT_SNAPSHOT, /* CPU time, resident bytes, threads */
+    FACT_SENSORS,  /* for the snapshot before: device, thousandths of a degree Celsius, milliwatts */
+    FACT_MODULE,   /* id; path, build id */
+    FACT_SITE,     /* id, then for each frame, innermost first, module << FRAME_BITS | offset */
+    FACT_BUILD,    /* a hash of source and options, the build's duration, site */
+    FACT_REPLAYED, /* kernel, how many launches of it one replay of a command buffer held */
+};
+
+enum { FACT_VALUES = 12, FACT_TEXTS = 4, TIMER_PARENT = -1, SAMPLE_SCALE = 1 << 30, FRAME_BITS = 48 };
+
+/* Ids start at 1. A writer pools what is past these limits. */
+enum { MAX_DEVICES = 1024, MAX_KERNELS = 16384, MAX_SCOPES = 8192, MAX_SCOPE_DEPTH = 64, MAX_SITES = 8192 };
+
+struct fact {
+    enum fact_kind kind;
+    int64_t values[FACT_VALUES];
+    const char *texts[FACT_TEXTS];
+};
+
+/* All zeros at the start of a chunk. */
+struct codec {
+    int64_t time_ns, queued_ns, thread, scope;
+    struct detail recent[RECENT_DETAILS];
+};
+
+struct record {
+    enum record_kind kind;
+    int64_t time_ns, thread, scope;
+    int64_t duration_ns;           /* calls, commands and scopes, which end at time_ns; UNMEASURED if not timed */
+    int64_t api, status, site;     /* calls and commands; `status` also of RECORD_DONE */
+    int64_t slot;                  /* pairs a command with its RECORD_DONE, and is then reused; 0 if none will come */
+    const struct detail *detail;   /* valid until the next record is read */
+    int64_t times[TIME_COUNT];     /* as the driver gave them */
+    int64_t ended_scope, inner_ns; /* inner_ns is the time in the scopes within it, or UNMEASURED */
+    struct fact fact;
+};
+
+/* A thread takes slots in runs of this many. */
+enum { SLOT_RUN = 64 };
+
+/* Enough for a context record and any one record but a fact's texts. */
+enum { RECORD_MAX_BYTES = (DETAIL_MEMBERS + 12) * VARINT_MAX_BYTES };
+
+ALWAYS_INLINE uint8_t *put_head(uint8_t *out, struct codec *codec, enum record_kind kind, int64_t time_ns)
+{
+    *out++ = (uint8_t)kind;
+    out = put_signed(out, time_ns - codec->time_ns);
+    codec->time_ns = time_ns;
+    return out;
+}
+
+/* -1 stands for a duration that was not measured. */
+ALWAYS_INLINE uint8_t *put_duration(uint8_t *out, int64_t duration_ns)
+{
+    return put_unsigned(out, (uint64_t)duration_ns + 1);
+}
+
+ALWAYS_INLINE uint8_t *put_context(uint8_t *out, struct codec *codec, int64_t thread, int64_t scope)
+{
+    *out++ = RECORD_CONTEXT;
+    codec->thread = thread;
+    codec->scope = scope;
+    return put_unsigned(put_unsigned(out, (uint64_t)thread), (uint64_t)scope);
+}
+
+ALWAYS_INLINE uint8_t *put_call(uint8_t *out, struct codec *codec, int64_t time_ns, int64_t duration_ns, enum api api,
+                                int64_t status, int64_t site)
+{
+    bool is_long = status || site;
+    out = put_head(out, codec, is_long ? RECORD_LONG_CALL : RECORD_CALL, time_ns);
+    out = put_unsigned(put_duration(out, duration_ns), api);
+    return is_long ? put_unsigned(put_signed(out, status), (uint64_t)site) : out;
+}
+
+ALWAYS_INLINE uint8_t *put_command(uint8_t *out, struct codec *codec, int64_t time_ns, int64_t duration_ns,
+                                   int64_t slot, const struct detail *detail)
+{
+    uint64_t index = (uint64_t)(detail->kernel + detail->api + 5 * detail->queue + 3 * detail->site) % RECENT_DETAILS;
+    const int64_t *now = (const int64_t *)detail;
+    int64_t *before = (int64_t *)&codec->recent[index], differences = 0;
+    out = put_head(out, codec, RECORD_COMMAND, time_ns);
+    out = put_unsigned(put_duration(out, duration_ns), (uint64_t)slot);
+#pragma GCC unroll 32
+    for (int i = 0; i < DETAIL_MEMBERS; i++)
+        differences |= now[i] ^ before[i];
+    if (likely(!differences))
+        return put_unsigned(out, index);
+
+    uint64_t changed = 0;
+    for (int i = 0; i < DETAIL_MEMBERS; i++)
+        changed |= (uint64_t)(now[i] != before[i]) << i;
+    out = put_unsigned(out, changed * RECENT_DETAILS + index);
+    for (; changed; changed &= changed - 1) {
+        int i = __builtin_ctzll(changed);
+        out = put_signed(out, now[i] - before[i]);
+        before[i] = now[i];
+    }
+    return out;
+}
+
+ALWAYS_INLINE uint8_t *put_done(uint8_t *out, struct codec *codec, int64_t time_ns, int64_t slot, int64_t status,
+                                const int64_t times[TIME_COUNT])
+{
+    out = put_head(out, codec, RECORD_DONE, time_ns);
+    out = put_signed(put_unsigned(out, (uint64_t)slot), status);
+    if (status)
+        return out;
+    out = put_signed(out, times[QUEUED] - codec->queued_ns);
+    codec->queued_ns = times[QUEUED];
+    for (int i = SUBMIT; i < TIME_COUNT; i++)
+        out = put_unsigned(out, (uint64_t)(times[i] - times[i - 1]));
+    return out;
+}
+
+ALWAYS_INLINE uint8_t *put_scope(uint8_t *out, struct codec *codec, int64_t time_ns, int64_t duration_ns,
+                                 int64_t inner_ns, int64_t scope)
+{
+    out = put_head(out, codec, RECORD_SCOPE, time_ns);
+    return put_unsigned(put_duration(put_duration(out, duration_ns), inner_ns), (uint64_t)scope);
+}
+
+/* The room that put_fact() needs when it cuts each text at `text_bytes`. */
+size_t fact_bytes(const struct fact *fact, size_t text_bytes);
+uint8_t *put_fact(uint8_t *out, struct codec *codec, int64_t time_ns, const struct fact *fact, size_t text_bytes);
+
+/* Reads one record, and the context before it. Failure sets input->bad. */
+void get_record(struct input *input, struct codec *codec, struct record *record);

@@ -1,0 +1,27 @@
+/* Makes a profile from a capture, by the same fold and tally as the process that wrote it. One thread. */
+#pragma once
+
+#include "core/capture_index.h"
+#include "core/tally.h"
+
+/* A part of a session, in nanoseconds from its start. */
+struct window {
+    int64_t from_ns, to_ns;
+};
+#define WINDOW_PAST_END "has a timeline that ends before the window starts"
+#define WHOLE_SESSION ((struct window){0, INT64_MAX})
+
+/* Fills a zeroed profile with the session and the process. */
+bool replay_intro(struct capture *capture, struct profile *intro);
+
+/* Starts a zeroed tally as the capture's process did. */
+bool replay_start(struct capture *capture, struct tally *tally);
+
+/* Fills a zeroed tally with the whole capture. On failure the capture's `problem` is set. */
+bool replay_all(struct capture *capture, struct tally *tally);
+
+/* The last instant that the timeline covers. */
+int64_t replay_timeline_end_ns(const struct capture *capture);
+
+/* The profile of the commands and calls that began in a window. On failure the capture's `problem` is set. */
+bool replay_profile(struct capture *capture, struct window window, struct profile *profile);

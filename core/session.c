@@ -1,0 +1,115 @@
+#include "core/session.h"
+
+#include "core/text.h"
+
+#include <sys/auxv.h>
+#include <unistd.h>
+
+void make_uuid(char text[37])
+{
+    /* The kernel gave this process 16 random bytes. Hashing hides them, since they also seed the stack guard. */
+    static _Atomic uint64_t made;
+    uint64_t seed = hash_word(hash_word(made++, (uint64_t)getpid()), (uint64_t)read_clock_ns(CLOCK_REALTIME));
+    const char *pattern = "xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx";
+    uint64_t halves[2];
+    for (int i = 0; i < 2; i++)
+        halves[i] = hash_bytes(seed + (uint64_t)i, (const void *)getauxval(AT_RANDOM), 16);
+    for (int i = 0; i <= 36; i++) {
+        unsigned digit = halves[i % 2] & 15;
+        text[i] = pattern[i];
+        if (pattern[i] == 'x' || pattern[i] == 'y') {
+            text[i] = "0123456789abcdef"[pattern[i] == 'y' ? 8 + digit % 4 : digit];
+            halves[i % 2] = halves[i % 2] >> 4 | halves[i % 2] << 60;
+        }
+    }
+}
+
+bool session_describe(struct session_info *info, struct options *options, const char *name, const char *correlation_id)
+{
+    char id[37];
+    make_uuid(id);
+    info->id = strdup(id);
+    info->name = text_copy(options->session_name ? options->session_name : name);
+    info->correlation_id = text_copy(options->correlation_id ? options->correlation_id
+                                     : correlation_id        ? correlation_id
+                                                             : id);
+    if (options->metadata)
+        parse_pairs(options->metadata, &info->metadata);
+    info->options = *options;
+    *options = (struct options){0};
+    return info->id && info->name && info->correlation_id;
+}
+
+enum session_error session_branch(struct session *session, const struct session *parent, struct session_info *info,
+                                  int64_t time_ns)
+{
+    if (!session || !parent || !info)
+        return SESSION_NULL_ARGUMENT;
+    if (parent->completed)
+        return SESSION_COMPLETED;
+    if (!fields_copy(&tally_layout, &session->tally, &parent->tally))
+        return SESSION_NO_MEMORY;
+    struct session_info *own = &session->tally.profile.session;
+    info->start_time = own->start_time;
+    fields_free(&session_layout, own);
+    *own = *info;
+    *info = (struct session_info){0};
+    tally_reset(&session->tally, time_ns);
+    return SESSION_OK;
+}
+
+struct profile *session_profile(struct session *session, int64_t now_ns)
+{
+    if (!session)
+        return NULL;
+    if (!session->cached) {
+        profile_free(&session->profile);
+        session->cached = tally_profile(&session->tally, now_ns, &session->profile);
+    }
+    return session->cached ? &session->profile : NULL;
+}
+
+void profile_finalize(struct profile *profile, enum end_reason reason)
+{
+    profile->session.finalized = true;
+    profile->session.end_reason = clamp64(reason, END_NONE, END_COMPLETE);
+    profile->session.end_time = profile->session.start_time + profile->session.elapsed_ns;
+    list_each(process, &profile->processes)
+        process->finalized = true;
+}
+
+enum session_error session_complete(struct session *session, int64_t end_ns, enum end_reason reason)
+{
+    if (!session)
+        return SESSION_NULL_ARGUMENT;
+    if (session->completed)
+        return SESSION_COMPLETED;
+    profile_free(&session->profile);
+    tally_finish(&session->tally, end_ns, &session->profile);
+    int64_t begin_ns = session->tally.begin_ns;
+    tally_free(&session->tally);
+    session->tally.begin_ns = begin_ns;
+    profile_finalize(&session->profile, reason);
+    session->cached = session->completed = true;
+    return SESSION_OK;
+}
+
+const struct session_info *session_info(const struct session *session)
+{
+    return session->completed ? &session->profile.session : &session->tally.profile.session;
+}
+
+void profile_add_status(struct profile *profile, const struct capture_status *status, int64_t begin_ns)
+{
+    for (int loss = 0; loss < LOSS_COUNT; loss++)
+        profile->losses[loss] += status->losses[loss];
+    profile->capture.timeline_end = clamp64(status->timeline_end, TIMELINE_WHOLE, TIMELINE_CUT);
+    if (profile->capture.timeline_end)
+        profile->capture.timeline_end_ns = max64(status->timeline_end_ns - begin_ns, 0);
+}
+
+void session_free(struct session *session)
+{
+    tally_free(&session->tally);
+    profile_free(&session->profile);
+}

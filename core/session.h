@@ -1,0 +1,53 @@
+/* A session: one profile in the making, with its identity and its options. One thread at a time. */
+#pragma once
+
+#include "core/tally.h"
+
+enum session_error { SESSION_OK, SESSION_NULL_ARGUMENT, SESSION_COMPLETED, SESSION_NO_MEMORY, SESSION_OUT_OF_ORDER };
+
+struct session {
+    struct tally tally;
+    struct profile profile; /* the last one made; final once completed */
+    bool cached;
+    _Atomic bool completed; /* any thread may read this */
+};
+
+/* Writes a random version 4 UUID. */
+void make_uuid(char text[37]);
+
+/*
+ * Gives a session its id, and its name, correlation id and metadata from its options, which it takes over. The first
+ * two fall back on those given. False if memory is short.
+ */
+bool session_describe(struct session_info *info, struct options *options, const char *name, const char *correlation_id);
+
+/* Starts a zeroed session within `parent` at `time_ns`, taking over `info`. It knows the parent's kernels and scopes.
+ */
+enum session_error session_branch(struct session *session, const struct session *parent, struct session_info *info,
+                                  int64_t time_ns);
+
+/* SESSION_OUT_OF_ORDER asks for the record again later; see struct sink. */
+static inline enum session_error session_record(struct session *session, const struct record *record, bool last_try)
+{
+    if (unlikely(!session || !record))
+        return SESSION_NULL_ARGUMENT;
+    if (unlikely(session->completed))
+        return SESSION_COMPLETED;
+    session->cached = false;
+    return tally_take(&session->tally, record, last_try) ? SESSION_OK : SESSION_OUT_OF_ORDER;
+}
+
+/* The profile as of `now_ns`, or the last one if nothing was recorded since. NULL if memory is short. */
+struct profile *session_profile(struct session *session, int64_t now_ns);
+
+enum session_error session_complete(struct session *session, int64_t end_ns, enum end_reason reason);
+
+/* The session's identity and options, before or after it completes. */
+const struct session_info *session_info(const struct session *session);
+
+/* Copies what a capture's header knows into a finished profile. Its session began at `begin_ns`. */
+void profile_add_status(struct profile *profile, const struct capture_status *status, int64_t begin_ns);
+
+void profile_finalize(struct profile *profile, enum end_reason reason);
+
+void session_free(struct session *session);

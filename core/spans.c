@@ -1,0 +1,118 @@
+#include "core/spans.h"
+
+#include "core/order.h"
+
+#include <string.h>
+
+enum { FRESH_LIMIT = 2048, SETTLED_LIMIT = 16384, POOL_SIZE = 8 };
+
+#define T struct span
+LAYOUT(span_layout, INT(start_ns), INT(end_ns), INT(idle_ns), INT(doubt_ns));
+#undef T
+#define T struct spans
+PUBLIC_LAYOUT(spans_layout, LIST_OF(settled, span_layout), LIST_OF(fresh, span_layout), BOOL(shuffled));
+#undef T
+
+static int64_t covered_ns(const struct span *span)
+{
+    return span->end_ns - span->start_ns - span->idle_ns;
+}
+
+/* Makes `first` stand for both. `second` starts no earlier; there may be a gap between them. */
+static void join(struct span *first, const struct span *second)
+{
+    int64_t a = covered_ns(first), b = covered_ns(second);
+    int64_t overlap_ns = max64(min64(first->end_ns, second->end_ns) - second->start_ns, 0);
+    first->end_ns = max64(first->end_ns, second->end_ns);
+    int64_t length_ns = first->end_ns - first->start_ns;
+    int64_t least = max64(max64(a, b), a + b - overlap_ns);
+    int64_t most = min64(length_ns, a + first->doubt_ns + b + second->doubt_ns);
+    first->idle_ns = length_ns - least;
+    first->doubt_ns = most - least;
+}
+
+static void pool_older_half(struct spans *spans)
+{
+    struct span *items = spans->settled.items;
+    size_t pools = spans->settled.count / 2 / POOL_SIZE, rest = spans->settled.count - pools * POOL_SIZE;
+    for (size_t pool = 0; pool < pools; pool++) {
+        items[pool] = items[pool * POOL_SIZE];
+        for (size_t i = 1; i < POOL_SIZE; i++)
+            join(&items[pool], &items[pool * POOL_SIZE + i]);
+    }
+    memmove(items + pools, items + pools * POOL_SIZE, rest * sizeof *items);
+    spans->settled.count = pools + rest;
+}
+
+static bool settle(struct spans *spans)
+{
+    size_t old = spans->settled.count, fresh = spans->fresh.count, all = old + fresh;
+    if (!fresh)
+        return true;
+    if (!list_reach(&spans->settled, all - 1))
+        return false;
+    struct ranked *order = spans->shuffled ? order_by(spans->fresh.items, fresh, sizeof(struct span), 0) : NULL;
+    if (spans->shuffled && !order) {
+        spans->settled.count = old;
+        return false;
+    }
+
+    /* Merging from the back touches only the part that the fresh spans reach. */
+    struct span *items = spans->settled.items;
+    while (fresh) {
+        size_t to = old + fresh - 1;
+        const struct span *latest = &spans->fresh.items[order ? order[fresh - 1].index : fresh - 1];
+        if (old && items[old - 1].start_ns > latest->start_ns) {
+            items[to] = items[--old];
+        } else {
+            items[to] = *latest;
+            fresh--;
+        }
+    }
+    free(order);
+    size_t last = old ? old - 1 : 0;
+    for (size_t i = last + 1; i < all; i++) {
+        if (items[i].start_ns < items[last].end_ns)
+            join(&items[last], &items[i]);
+        else
+            items[++last] = items[i];
+    }
+    spans->settled.count = last + 1;
+    spans->fresh.count = 0;
+    spans->shuffled = false;
+    if (spans->settled.count + FRESH_LIMIT > SETTLED_LIMIT)
+        pool_older_half(spans);
+    return true;
+}
+
+bool spans_add(struct spans *spans, int64_t start_ns, int64_t end_ns)
+{
+    /* Absorbing the newest spans keeps `fresh` sorted for intervals that come in order of either end. */
+    for (struct span *last; (last = list_last(&spans->fresh)) && last->end_ns >= start_ns; spans->fresh.count--) {
+        if (last->start_ns > end_ns) {
+            spans->shuffled = true;
+            break;
+        }
+        start_ns = min64(start_ns, last->start_ns);
+        end_ns = max64(end_ns, last->end_ns);
+    }
+    if (unlikely(spans->fresh.count >= FRESH_LIMIT) && !settle(spans))
+        return false;
+    struct span *span = list_push(&spans->fresh);
+    if (span)
+        *span = (struct span){.start_ns = start_ns, .end_ns = end_ns};
+    return span;
+}
+
+int64_t spans_total(struct spans *spans, int64_t *doubt_ns)
+{
+    *doubt_ns = 0;
+    if (!settle(spans))
+        return UNMEASURED;
+    int64_t total_ns = 0;
+    list_each(span, &spans->settled) {
+        total_ns += covered_ns(span);
+        *doubt_ns += span->doubt_ns;
+    }
+    return total_ns;
+}

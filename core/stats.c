@@ -1,0 +1,168 @@
+#include "core/stats.h"
+
+#include "core/order.h"
+
+#include <math.h>
+#include <string.h>
+
+static int bucket_shift(int64_t bucket)
+{
+    return (int)max64((bucket >> BUCKET_BITS) - 1, 0);
+}
+
+int64_t bucket_floor(int64_t bucket)
+{
+    int shift = bucket_shift(bucket);
+    return (bucket - ((int64_t)shift << BUCKET_BITS)) << shift;
+}
+
+bool stats_count_bucket(struct stats *stats, int64_t bucket, int64_t count)
+{
+    size_t held = stats->buckets.count;
+    if (!held)
+        stats->first_bucket = bucket;
+    if (bucket < stats->first_bucket) {
+        size_t added = (size_t)(stats->first_bucket - bucket);
+        if (!list_reach(&stats->buckets, held + added - 1))
+            return false;
+        memmove(stats->buckets.items + added, stats->buckets.items, held * sizeof(int64_t));
+        memset(stats->buckets.items, 0, added * sizeof(int64_t));
+        stats->first_bucket = bucket;
+    }
+    int64_t *counter = list_reach(&stats->buckets, (size_t)(bucket - stats->first_bucket));
+    if (counter)
+        *counter += count;
+    return counter;
+}
+
+static void count_samples(struct stats *into, const struct stats *from)
+{
+    list_each(sample, &from->samples)
+        stats_count_bucket(into, bucket_of(max64(*sample, 0)), 1);
+}
+
+void stats_keep(struct stats *stats, int64_t value)
+{
+    if (stats->count <= STATS_SAMPLES) {
+        int64_t *sample = list_append(&stats->samples);
+        if (sample)
+            *sample = value;
+        return;
+    }
+    if (stats->count == STATS_SAMPLES + 1)
+        count_samples(stats, stats);
+    stats_count_bucket(stats, bucket_of(value), 1);
+}
+
+int compare_values(const void *a, const void *b)
+{
+    return compare64(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+static int64_t bucket_value(const struct stats *stats, int64_t rank)
+{
+    int64_t seen = 0, found = 0;
+    list_each(count, &stats->buckets) {
+        if (seen < rank)
+            found = stats->first_bucket + (count - stats->buckets.items);
+        seen += *count;
+    }
+    if (seen != stats->count || found < 0 || found >= BUCKET_COUNT)
+        return UNMEASURED;
+    return clamp64(bucket_floor(found) + (INT64_C(1) << bucket_shift(found)) / 2, stats->min, stats->max);
+}
+
+void stats_percentiles(const struct stats *stats, const int *percents, int64_t *values, size_t count)
+{
+    bool exact = stats->count <= STATS_SAMPLES;
+    struct ranked *order = exact && stats->samples.count == (size_t)stats->count
+                               ? order_by(stats->samples.items, stats->samples.count, sizeof(int64_t), 0)
+                               : NULL;
+    for (size_t i = 0; i < count; i++) {
+        int64_t rank = max64((int64_t)(((__int128)stats->count * percents[i] + 99) / 100), 1);
+        values[i] = !exact ? bucket_value(stats, rank) : order && stats->count ? order[rank - 1].key : UNMEASURED;
+    }
+    free(order);
+}
+
+int64_t stats_percentile(const struct stats *stats, int percent)
+{
+    int64_t value;
+    stats_percentiles(stats, &percent, &value, 1);
+    return value;
+}
+
+double stats_deviation(const struct stats *stats)
+{
+    return stats->count < 2 ? NAN : sqrt(stats->squares / (double)(stats->count - 1));
+}
+
+void stats_merge_buckets(struct stats *into, const struct stats *from)
+{
+    if (from->count <= STATS_SAMPLES)
+        count_samples(into, from);
+    list_each(count, &from->buckets) {
+        int64_t bucket = from->first_bucket + (count - from->buckets.items);
+        if (*count && bucket >= 0 && bucket < BUCKET_COUNT)
+            stats_count_bucket(into, bucket, *count);
+    }
+}
+
+/* Draws without replacement, from each side as often as its count warrants, so that the sample stays uniform. */
+static void merge_samples(struct stats *into, const struct stats *from)
+{
+    struct {
+        int64_t values[STATS_SAMPLES];
+        uint64_t held, population;
+    } sides[2];
+    const struct stats *sources[] = {into, from};
+    for (int i = 0; i < 2; i++) {
+        sides[i].held = (uint64_t)min64((int64_t)sources[i]->samples.count, STATS_SAMPLES);
+        sides[i].population = (uint64_t)sources[i]->count;
+        for (uint64_t n = 0; n < sides[i].held; n++)
+            sides[i].values[n] = sources[i]->samples.items[n];
+    }
+    uint64_t draw = hash_word((uint64_t)into->total, (uint64_t)from->count);
+    into->samples.count = 0;
+    while (into->samples.count < STATS_SAMPLES && sides[0].held + sides[1].held) {
+        int i = hash_below(draw++, sides[0].population + sides[1].population) >= sides[0].population;
+        if (!sides[i].held)
+            i = !i;
+        int64_t *sample = list_append(&into->samples);
+        if (!sample)
+            return;
+        uint64_t chosen = hash_below(draw++, sides[i].held);
+        *sample = sides[i].values[chosen];
+        sides[i].values[chosen] = sides[i].values[--sides[i].held];
+        sides[i].population--;
+    }
+}
+
+void stats_merge(struct stats *into, const struct stats *from)
+{
+    int64_t count = into->count + from->count;
+    if (from->count <= 0 || count <= 0)
+        return;
+    if (count > STATS_SAMPLES) {
+        if (into->count <= STATS_SAMPLES)
+            count_samples(into, into);
+        stats_merge_buckets(into, from);
+    }
+    merge_samples(into, from);
+
+    double apart = from->mean - into->mean, weight = (double)from->count / (double)count;
+    into->squares += from->squares + apart * apart * (double)into->count * weight;
+    into->mean += apart * weight;
+    if (__builtin_add_overflow(into->total, from->total, &into->total))
+        into->total = INT64_MAX;
+    into->min = into->count ? min64(into->min, from->min) : from->min;
+    into->max = max64(into->max, from->max);
+    into->count = count;
+}
+
+void stats_free(struct stats *stats)
+{
+    list_free(&stats->samples);
+    list_free(&stats->buckets);
+    *stats = (struct stats){0};
+}

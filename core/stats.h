@@ -1,0 +1,72 @@
+/* Streaming statistics of values that are not negative, in bounded memory. They merge. One thread at a time. */
+#pragma once
+
+#include "core/hash.h"
+#include "core/list.h"
+
+enum {
+    STATS_SAMPLES = 1024,
+    /* 64 buckets per doubling: a bucket's middle is within 0.8% of all that it holds. */
+    BUCKET_BITS = 6,
+    BUCKET_COUNT = (64 - BUCKET_BITS) << BUCKET_BITS,
+};
+
+/* All zeros is empty. */
+struct stats {
+    int64_t count, total, min, max;
+    double mean, squares;  /* Welford's mean and sum of squared deviations */
+    LIST(int64_t) samples; /* every value up to STATS_SAMPLES, then a uniform sample */
+    int64_t first_bucket;
+    LIST(int64_t) buckets; /* counts from first_bucket on; kept only past STATS_SAMPLES */
+};
+
+static inline int64_t bucket_of(int64_t value)
+{
+    int shift = 63 - BUCKET_BITS - __builtin_clzll((uint64_t)value | 1 << BUCKET_BITS);
+    return ((int64_t)shift << BUCKET_BITS) + (value >> shift);
+}
+
+/* The smallest value in a bucket. */
+int64_t bucket_floor(int64_t bucket);
+
+/* The part of stats_add() that allocates. If memory is short, the percentiles become unmeasured. */
+void stats_keep(struct stats *stats, int64_t value);
+
+ALWAYS_INLINE void stats_add(struct stats *stats, int64_t value)
+{
+    int64_t count = ++stats->count;
+    if (__builtin_add_overflow(stats->total, value, &stats->total))
+        stats->total = INT64_MAX;
+    stats->min = count == 1 ? value : min64(stats->min, value);
+    stats->max = max64(stats->max, value);
+    double deviation = (double)value - stats->mean;
+    stats->mean += deviation / (double)count;
+    stats->squares += deviation * ((double)value - stats->mean);
+
+    int64_t *bucket = list_at(&stats->buckets, bucket_of(value) - stats->first_bucket);
+    if (likely(bucket))
+        ++*bucket;
+    else
+        stats_keep(stats, value);
+    int64_t *sample = list_at(&stats->samples, hash_below((uint64_t)count, (uint64_t)count));
+    if (unlikely(sample && count > STATS_SAMPLES))
+        *sample = value;
+}
+
+/* Nearest rank. UNMEASURED when there are no values. */
+int64_t stats_percentile(const struct stats *stats, int percent);
+void stats_percentiles(const struct stats *stats, const int *percents, int64_t *values, size_t count);
+
+/* The sample standard deviation. NAN below two values. */
+double stats_deviation(const struct stats *stats);
+
+/* Adds `count` values to one bucket of the histogram and to nothing else. */
+bool stats_count_bucket(struct stats *stats, int64_t bucket, int64_t count);
+
+/* Adds the histogram of `from`, which may still be only samples, to that of `into`. */
+void stats_merge_buckets(struct stats *into, const struct stats *from);
+
+void stats_merge(struct stats *into, const struct stats *from);
+void stats_free(struct stats *stats);
+
+int compare_values(const void *a, const void *b);

@@ -1,0 +1,314 @@
+/* Follows each command from its enqueue to its end. */
+#include "core/account.h"
+#include "core/tally.h"
+#include "core/text.h"
+
+enum { MAX_SHAPES = 128, MAX_SHAPES_IN_ALL = 2 * MAX_KERNELS, MAX_ERROR_CODES = 32 };
+
+/* No device's clock gets this far, so a time past it was never written. */
+#define DEVICE_TIME_LIMIT (UINT64_C(1) << 62)
+
+static struct operation *find_operation(struct tally *tally, const struct detail *detail)
+{
+    operation_list *list = profile_operations(&tally->profile, detail->kind);
+    if (detail->kind == KIND_KERNEL) {
+        struct operation *kernel = list_at(list, detail->kernel - 1);
+        return kernel && kernel->name ? kernel : NULL;
+    }
+    list_each(row, list)
+        if (row->api == detail->api && row->device == detail->device - 1 && row->direction == detail->direction)
+            return row;
+    struct operation *row = list_append(list);
+    if (row)
+        *row = (struct operation){.name = text_copy(api_name(detail->api)),
+                                  .kind = detail->kind,
+                                  .api = detail->api,
+                                  .direction = detail->direction,
+                                  .device = detail->device - 1};
+    return row;
+}
+
+static struct sizes sizes_of(const int64_t values[3], int64_t count)
+{
+    return (struct sizes){count, {values[0], values[1], values[2]}};
+}
+
+static int32_t add_shape(struct tally *tally, struct operation *kernel, const struct detail *detail, int64_t key)
+{
+    size_t index = kernel->shape_keys.count;
+    struct shape *shape = list_reach(&kernel->shapes, index);
+    if (!shape || !list_append(&kernel->shape_keys))
+        return -1;
+    kernel->shape_keys.items[index] = key;
+    tally->shapes++;
+    shape->pooled = !key;
+    if (key) {
+        shape->global = sizes_of(detail->global, detail->dimensions);
+        shape->local = sizes_of(detail->local, detail->local[0] ? detail->dimensions : 0);
+    }
+    return (int32_t)index;
+}
+
+static int32_t find_shape(struct tally *tally, struct operation *kernel, const struct detail *detail)
+{
+    const struct shape *last = list_at(&kernel->shapes, kernel->last_shape);
+    if (likely(last && last->global.count == detail->dimensions && !last->pooled &&
+               !memcmp(last->global.values, detail->global, sizeof detail->global) &&
+               !memcmp(last->local.values, detail->local, sizeof detail->local)))
+        return (int32_t)kernel->last_shape;
+
+    uint64_t hash = (uint64_t)detail->dimensions;
+    for (int i = 0; i < 3; i++)
+        hash = hash_word(hash_word(hash, (uint64_t)detail->global[i]), (uint64_t)detail->local[i]);
+    int64_t key = (int64_t)(hash | 1), count = (int64_t)kernel->shape_keys.count;
+    for (int64_t i = 0; i < count; i++)
+        if (kernel->shape_keys.items[i] == key)
+            return (int32_t)i;
+    /* The pool, whose key is zero, comes last. */
+    if (count && !kernel->shape_keys.items[count - 1])
+        return (int32_t)count - 1;
+    bool full = count >= MAX_SHAPES || (count && tally->shapes >= MAX_SHAPES_IN_ALL);
+    return add_shape(tally, kernel, detail, full ? 0 : key);
+}
+
+static void note_peak(struct mean_and_peak *of, double amount, double weight)
+{
+    of->mean += amount;
+    of->weight += weight;
+    if (amount > of->peak * weight)
+        of->peak = amount / weight;
+}
+
+static void count_launch(struct tally *tally, struct operation *kernel, const struct detail *detail,
+                         struct command *command)
+{
+    tally->launches++;
+    kernel->last_shape = command->shape = find_shape(tally, kernel, detail);
+    struct shape *shape = list_at(&kernel->shapes, command->shape);
+    if (shape && !shape->count++)
+        command->flags |= COMMAND_FIRST_OF_SHAPE;
+    command->work_items = detail->dimensions > 0;
+    for (int64_t i = 0; i < detail->dimensions; i++)
+        command->work_items *= detail->global[i];
+    if (detail->flags & COMMAND_BOUND && tally->profile.session.options.detailed) {
+        note_peak(&kernel->memory_bytes, (double)detail->bytes, 1);
+        int64_t required = detail->bytes + detail->local_bytes + max64(kernel->metadata.local_memory_bytes, 0);
+        kernel->memory_required_bytes = max64(kernel->memory_required_bytes, required);
+    }
+}
+
+static void count_failure(struct operation *operation, struct command *command, int64_t code)
+{
+    command->outcome = OUTCOME_FAILED;
+    command->error = (int32_t)code;
+    operation->failed++;
+    list_each(error, &operation->errors)
+        if (error->code == code) {
+            error->count++;
+            return;
+        }
+    struct error_count *error = operation->errors.count < MAX_ERROR_CODES ? list_append(&operation->errors) : NULL;
+    if (error)
+        *error = (struct error_count){.code = code, .count = 1, .name = text_copy(api_error_name(code))};
+}
+
+static void count_bytes(struct tally *tally, struct operation *operation, const struct command *command)
+{
+    if (command->kind != KIND_TRANSFER)
+        return;
+    operation->bytes += command->bytes;
+    struct scope *scope = list_at(&tally->profile.scopes, command->scope - 1);
+    if (scope)
+        scope->transferred_bytes += command->bytes;
+}
+
+static void publish(struct tally *tally, const struct command *command)
+{
+    struct command *event = list_at(&tally->events, command->event);
+    if (unlikely(event))
+        *event = *command;
+    if (unlikely(tally->listener) && command->flight != IN_FLIGHT)
+        tally->listener(tally->listener_context, command);
+}
+
+/* A named session may time fewer commands than the process does. */
+static bool is_sampled(const struct tally *tally, const struct record *record)
+{
+    double wanted = tally->profile.session.options.sample_rate * SAMPLE_SCALE;
+    return record->slot && (likely(wanted + 1 >= (double)tally->sample_rate) ||
+                            (double)hash_below((uint64_t)tally->commands_ever, (uint64_t)tally->sample_rate) < wanted);
+}
+
+static void begin_command(struct tally *tally, const struct record *record, struct operation *operation,
+                          struct command *command)
+{
+    const struct detail *detail = record->detail;
+    *command = (struct command){
+        .kind = (int32_t)detail->kind,
+        .row = (int32_t)(operation - profile_operations(&tally->profile, detail->kind)->items),
+        .shape = -1,
+        .event = tally_new_event(tally) ? (int32_t)tally->events.count - 1 : -1,
+        .device = (int32_t)detail->device - 1,
+        .queue = (int32_t)detail->queue,
+        .thread = (int32_t)record->thread,
+        .scope = (int32_t)record->scope,
+        .site = (int32_t)detail->site,
+        .flags = (int32_t)detail->flags,
+        .sighting = {record->duration_ns == UNMEASURED ? UNMEASURED : record->time_ns - record->duration_ns,
+                     record->time_ns},
+        .bytes = detail->bytes};
+    operation->count++;
+    /* Boyer and Moore's vote finds the site of most of them. */
+    if (!operation->site_votes)
+        operation->site = detail->site;
+    operation->site_votes += operation->site == detail->site ? 1 : -1;
+
+    if (unlikely(detail->status)) {
+        count_failure(operation, command, detail->status);
+    } else if (is_sampled(tally, record) && record->duration_ns != UNMEASURED) {
+        command->flight = IN_FLIGHT;
+        operation->unfinished++;
+    } else {
+        command->outcome = OUTCOME_UNSAMPLED;
+        operation->unsampled++;
+        count_bytes(tally, operation, command);
+    }
+    if (detail->kind == KIND_KERNEL && !detail->status) {
+        count_launch(tally, operation, detail, command);
+        struct scope *scope = list_at(&tally->profile.scopes, record->scope - 1);
+        if (scope)
+            scope->launches++;
+    }
+    publish(tally, command);
+}
+
+static bool is_wanted(const struct tally *tally, const struct record *record)
+{
+    const struct options *options = &tally->profile.session.options;
+    const struct detail *detail = record->detail;
+    /* Without a valid queue or kernel there is no row to fail in; the call still counts as an error. */
+    if (!detail->device || record->time_ns < tally->begin_ns)
+        return false;
+    return detail->kind == KIND_KERNEL ? options->kernels && detail->kernel
+                                       : options->memory || detail->kind != KIND_TRANSFER;
+}
+
+bool tally_command(struct tally *tally, const struct record *record, bool last_try)
+{
+    /* A thread takes a run of slots only to use it, so a slot further out than that is damage. */
+    if (unlikely((uint64_t)record->slot > (uint64_t)SLOT_RUN * (uint64_t)(tally->commands_ever + MAX_LANES)))
+        return false;
+    struct command unpaired, *command = record->slot ? list_reach(&tally->slots, (size_t)record->slot) : &unpaired;
+    if (unlikely(!command || (record->slot && command->flight != SLOT_FREE && !last_try)))
+        return false;
+
+    bool wanted = is_wanted(tally, record);
+    struct operation *operation =
+        wanted && (size_t)record->detail->device <= tally->ledgers.count ? find_operation(tally, record->detail) : NULL;
+    if (unlikely(wanted && !operation && !last_try))
+        return false;
+    tally->commands_ever++;
+    if (operation)
+        begin_command(tally, record, operation, command);
+    if (!operation || command->flight != IN_FLIGHT)
+        command->flight = IGNORED;
+    return operation || !wanted;
+}
+
+static bool is_written(int64_t time)
+{
+    return time && (uint64_t)time < DEVICE_TIME_LIMIT;
+}
+
+/* The first command's times looked sound only until the second had the very same. */
+static void distrust_first(struct tally *tally, struct ledger *ledger)
+{
+    struct command *first = list_last(&ledger->ended);
+    struct operation *operation = first ? operation_of(tally, first) : NULL;
+    if (!operation || first->outcome != OUTCOME_SUCCEEDED)
+        return;
+    first->outcome = OUTCOME_UNTIMED;
+    operation->untimed++;
+    operation->timed_bytes = 0;
+    operation->work_items_per_second = (struct mean_and_peak){0};
+    stats_free(&operation->time_ns);
+    stats_free(&operation->wait_ns);
+    list_each(shape, &operation->shapes)
+        stats_free(&shape->time_ns);
+    fields_free(&clock_map_layout, &ledger->clock);
+    ledger->timed = 0;
+    struct command *event = list_at(&tally->events, first->event);
+    if (event)
+        *event = *first;
+}
+
+/* Keeps the times that can be believed. False if the duration is not among them. */
+static bool take_times(struct tally *tally, struct ledger *ledger, struct command *command, const int64_t *times)
+{
+    bool repeated = !memcmp(ledger->last_times, times, sizeof ledger->last_times);
+    memcpy(ledger->last_times, times, sizeof ledger->last_times);
+    if (unlikely(repeated && ledger->timed == 1 && is_written(times[START])))
+        distrust_first(tally, ledger);
+    if (unlikely(repeated || !is_written(times[START]) || !is_written(times[END]) || times[END] < times[START]))
+        return false;
+    memcpy(command->times, times, sizeof command->times);
+    if (unlikely(!is_written(times[QUEUED]) || times[QUEUED] > times[START])) {
+        /* rusticl 22 has no timer, and answers 0, 1, 2, 3. */
+        const struct device *device = list_at(&tally->profile.devices, command->device);
+        if (!device || !device->clock.resolution_ns)
+            return false;
+        command->times[QUEUED] = UNMEASURED;
+    }
+    if (unlikely(!is_written(times[SUBMIT]) || times[SUBMIT] > times[START] || times[SUBMIT] < command->times[QUEUED]))
+        command->times[SUBMIT] = UNMEASURED;
+    return true;
+}
+
+static void count_times(struct operation *operation, struct ledger *ledger, const struct command *command)
+{
+    int64_t duration_ns = command->times[END] - command->times[START];
+    ledger->timed++;
+    clock_map_add_command(&ledger->clock, command->sighting, command->times);
+    stats_add(&operation->time_ns, duration_ns);
+    if (likely(command->times[QUEUED] != UNMEASURED))
+        stats_add(&operation->wait_ns, command->times[START] - command->times[QUEUED]);
+    if (command->kind == KIND_TRANSFER)
+        operation->timed_bytes += command->bytes;
+    struct shape *shape = list_at(&operation->shapes, command->shape);
+    if (shape)
+        stats_add(&shape->time_ns, duration_ns);
+    if (command->work_items > 0 && duration_ns)
+        note_peak(&operation->work_items_per_second, (double)command->work_items, (double)duration_ns * 1e-9);
+}
+
+bool tally_done(struct tally *tally, const struct record *record)
+{
+    struct command *command = list_at(&tally->slots, record->slot);
+    if (unlikely(!command || command->flight == SLOT_FREE))
+        return false;
+    struct operation *operation = command->flight == IN_FLIGHT ? operation_of(tally, command) : NULL;
+    struct ledger *ledger = list_at(&tally->ledgers, command->device);
+    command->flight = SLOT_FREE;
+    if (!operation || !ledger)
+        return true;
+
+    operation->unfinished--;
+    command->sighting.seen_ns = max64(record->time_ns, command->sighting.return_ns);
+    if (unlikely(record->status)) {
+        count_failure(operation, command, record->status);
+        publish(tally, command);
+        return true;
+    }
+    operation->succeeded++;
+    count_bytes(tally, operation, command);
+    bool timed = take_times(tally, ledger, command, record->times);
+    command->outcome = timed ? OUTCOME_SUCCEEDED : OUTCOME_UNTIMED;
+    operation->untimed += !timed;
+    publish(tally, command);
+    if (tally->listener)
+        return true;
+    if (timed)
+        count_times(operation, ledger, command);
+    account_command(tally, ledger, command);
+    return true;
+}

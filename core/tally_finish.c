@@ -1,0 +1,379 @@
+/* Turns a tally's working state into a finished profile. */
+#include "core/account.h"
+#include "core/real.h"
+#include "core/tally.h"
+#include "core/text.h"
+
+/* Keeps the rows of a list for which `condition` holds, and frees the others. */
+#define KEEP_ROWS(list, layout, condition)                                                                             \
+    do {                                                                                                               \
+        size_t kept = 0;                                                                                               \
+        list_each(row, list) {                                                                                         \
+            if (condition)                                                                                             \
+                (list)->items[kept++] = *row;                                                                          \
+            else                                                                                                       \
+                fields_free(layout, row);                                                                              \
+        }                                                                                                              \
+        (list)->count = kept;                                                                                          \
+    } while (0)
+
+static int64_t since_begin(const struct tally *tally, int64_t time_ns)
+{
+    return time_ns == UNMEASURED ? UNMEASURED : time_ns - tally->begin_ns;
+}
+
+static int64_t measured_if(bool measured, int64_t value)
+{
+    return measured ? value : UNMEASURED;
+}
+
+static int64_t site_id(const struct tally *tally, int64_t number)
+{
+    const struct site *site = list_at(&tally->profile.sites, number - 1);
+    return site && site->count ? site->id : UNMEASURED;
+}
+
+static bool times_all_commands(const struct tally *tally)
+{
+    const struct options *options = &tally->profile.session.options;
+    return options->sample_rate >= 1 && options->kernels && options->memory;
+}
+
+static bool times_all_calls(const struct tally *tally)
+{
+    return tally->profile.session.options.sample_rate >= 1 && tally->profile.session.options.detailed;
+}
+
+struct event tally_event(const struct tally *tally, const struct ledger *ledger, const struct command *command)
+{
+    const struct process *process = list_at(&tally->profile.processes, 0);
+    bool own = command->kind == KIND_USER;
+    struct event event = {.kind = clamp64(command->kind, 0, KIND_USER),
+                          .status = clamp64(command->outcome, 0, OUTCOME_UNSAMPLED),
+                          .error = measured_if(command->error, command->error),
+                          .pid = process ? process->pid : UNMEASURED,
+                          .device = measured_if(!own, command->device),
+                          .queue = measured_if(!own, command->queue),
+                          .thread = command->thread,
+                          .call_ns = since_begin(tally, command->sighting.call_ns),
+                          .return_ns = measured_if(command->sighting.call_ns != UNMEASURED,
+                                                   since_begin(tally, command->sighting.return_ns)),
+                          .times = {UNMEASURED, UNMEASURED, UNMEASURED, UNMEASURED},
+                          .bytes = measured_if(command->kind == KIND_TRANSFER, command->bytes)};
+    if (own) {
+        const struct scope *timer = list_at(&tally->profile.scopes, command->row);
+        event.name = timer ? timer->name : NULL;
+        event.times[START] = event.call_ns;
+        event.times[END] = event.return_ns;
+        return event;
+    }
+    const struct operation *operation = operation_of(tally, command);
+    const struct shape *shape = operation ? list_at(&operation->shapes, command->shape) : NULL;
+    event.name = operation ? operation->name : NULL;
+    if (shape) {
+        event.global = shape->global;
+        event.local = shape->local;
+    }
+    if (ledger && command->outcome == OUTCOME_SUCCEEDED) {
+        memcpy(event.times, command->times, sizeof event.times);
+        clock_map_apply(&ledger->clock, command->sighting, event.times);
+        for (int i = QUEUED; i < TIME_COUNT; i++)
+            event.times[i] = since_begin(tally, event.times[i]);
+    }
+    return event;
+}
+
+static void add_event(struct tally *tally, event_list *events, const struct command *command)
+{
+    struct event *event = list_push(events);
+    if (!event) {
+        tally_out_of_memory(tally);
+        return;
+    }
+    *event = tally_event(tally, list_at(&tally->ledgers, command->device), command);
+    event->name = event->name ? strdup(event->name) : NULL;
+}
+
+static int compare_calls(const void *a, const void *b)
+{
+    return compare64(((const struct command *)a)->sighting.call_ns, ((const struct command *)b)->sighting.call_ns);
+}
+
+static void finish_events(struct tally *tally)
+{
+    /* Records come in order of return, which differs when calls overlap. Unsampled calls have no start. */
+    if (tally->profile.session.options.sample_rate >= 1)
+        list_sort(&tally->events, compare_calls);
+    list_each(command, &tally->events)
+        add_event(tally, &tally->profile.events, command);
+    tally->profile.events_omitted = tally->commands - (int64_t)tally->profile.events.count;
+
+    size_t flying = 0;
+    list_each(command, &tally->slots)
+        if (command->flight == IN_FLIGHT)
+            tally->slots.items[flying++] = *command;
+    tally->slots.count = flying;
+    list_sort(&tally->slots, compare_calls);
+    for (size_t i = 0; i < flying && i < MAX_IN_FLIGHT; i++)
+        add_event(tally, &tally->profile.in_flight, &tally->slots.items[i]);
+}
+
+static void finish_edge(const struct tally *tally, struct edge *edge)
+{
+    const struct scope *scope = list_at(&tally->profile.scopes, edge->scope_id - 1);
+    free(edge->call);
+    free(edge->scope);
+    edge->call = text_copy(api_name(edge->api));
+    edge->scope = scope ? text_copy(scope->name) : NULL;
+    edge->site = site_id(tally, edge->site);
+}
+
+/* The sweep and the exact union differ by the clock's error and by commands that came too late for the sweep. */
+static void balance_account(struct device *device)
+{
+    int64_t rest_ns = device->elapsed_ns - device->busy_ns, *largest = device->idle_ns;
+    for (int cause = 0; cause < IDLE_UNATTRIBUTED; cause++) {
+        rest_ns -= device->idle_ns[cause];
+        if (device->idle_ns[cause] > *largest)
+            largest = &device->idle_ns[cause];
+    }
+    device->idle_ns[IDLE_UNATTRIBUTED] = max64(rest_ns, 0);
+    *largest += min64(rest_ns, 0);
+    device->kernel_ns = min64(device->kernel_ns, device->busy_ns);
+    if (*largest < 0)
+        device->idle_ns[0] = UNMEASURED;
+}
+
+static void finish_clock(struct clock_facts *facts, const struct clock_map *map)
+{
+    bool mapped = map->knots.count;
+    facts->method = !mapped              ? CLOCK_UNMAPPED
+                    : map->is_host_clock ? CLOCK_SHARED
+                    : map->timer_probes  ? CLOCK_FROM_TIMER
+                                         : CLOCK_FROM_COMMANDS;
+    facts->uncertainty_ns = measured_if(mapped, map->uncertainty_ns);
+    facts->drift_ppm = mapped ? 0 - map->drift * 1e6 : NAN;
+    facts->conflicts = map->conflicts + map->jumps;
+}
+
+static void finish_device(struct tally *tally, struct device *device, struct ledger *ledger)
+{
+    int64_t doubt_ns, work = 0, timed = 0;
+    each_operation(operation, &tally->profile)
+        if (operation->device == device->id && operation->kind != KIND_MARKER && operation->kind != KIND_BARRIER) {
+            work += operation->count - operation->failed;
+            timed += operation->time_ns.count;
+        }
+    device->elapsed_ns = tally->profile.session.elapsed_ns;
+    device->busy_ns = measured_if(times_all_commands(tally) && (timed || !work), spans_total(&ledger->busy, &doubt_ns));
+    device->peak_memory_bytes =
+        measured_if(tally->profile.session.options.memory && !tally->shared_memory, device->peak_memory_bytes);
+    finish_clock(&device->clock, &ledger->clock);
+
+    if (device->busy_ns != UNMEASURED && times_all_calls(tally))
+        balance_account(device);
+    else
+        device->idle_ns[0] = UNMEASURED;
+    bool accounted = device->idle_ns[0] != UNMEASURED;
+    for (int cause = 0; !accounted && cause < IDLE_CAUSES; cause++)
+        device->idle_ns[cause] = UNMEASURED;
+    device->kernel_ns = measured_if(accounted, device->kernel_ns);
+    device->round_trips = measured_if(accounted, device->round_trips);
+    KEEP_ROWS(&device->gaps, &gap_layout, accounted && row->count);
+    list_each(gap, &device->gaps) {
+        finish_edge(tally, &gap->after);
+        finish_edge(tally, &gap->before);
+    }
+}
+
+static void finish_mean(struct mean_and_peak *of)
+{
+    of->mean = of->weight > 0 ? of->mean / of->weight : NAN;
+    of->peak = of->weight > 0 ? of->peak : NAN;
+}
+
+/* A kernel's trend is that of its costliest work size, unless another that matters has changed. */
+static void finish_kernel(const struct tally *tally, struct operation *kernel)
+{
+    int64_t best = -1;
+    kernel->trend = (struct trend){TREND_UNKNOWN, 0, NAN};
+    kernel->estimated_time_ns = UNMEASURED;
+    list_each(shape, &kernel->shapes) {
+        shape->trend = watch_finish(&shape->watch, &kernel->anomalies, &shape->estimated_time_ns);
+        list_each(stretch, &shape->watch.series)
+            stretch->time_ns -= tally->begin_ns;
+        if (shape->pooled)
+            shape->estimated_time_ns = stats_percentile(&shape->time_ns, 50);
+        if (shape->estimated_time_ns != UNMEASURED &&
+            (kernel->estimated_time_ns == UNMEASURED || shape - kernel->shapes.items == kernel->last_shape))
+            kernel->estimated_time_ns = shape->estimated_time_ns;
+        bool matters = shape->trend.direction > TREND_STABLE && shape->time_ns.total >= kernel->time_ns.total / 4;
+        int64_t weight = shape->time_ns.total + (matters ? kernel->time_ns.total : 0);
+        if (shape->trend.direction != TREND_UNKNOWN && weight > best) {
+            best = weight;
+            kernel->trend = shape->trend;
+        }
+    }
+    list_each(anomaly, &kernel->anomalies.worst)
+        anomaly->time_ns -= tally->begin_ns;
+    kernel->memory_required_bytes = measured_if(kernel->memory_bytes.weight > 0, kernel->memory_required_bytes);
+    finish_mean(&kernel->work_items_per_second);
+    finish_mean(&kernel->memory_bytes);
+}
+
+static void finish_operation(const struct tally *tally, struct operation *operation)
+{
+    int64_t origin = tally->profile.session.start_time - tally->begin_ns;
+    bool timed = operation->time_ns.count, accounted = timed && times_all_commands(tally) && times_all_calls(tally);
+    operation->first_time = measured_if(timed, origin + operation->first_time);
+    operation->last_time = measured_if(timed, origin + operation->last_time);
+    operation->overhead_ns = measured_if(accounted, operation->overhead_ns);
+    operation->compile_ns = measured_if(accounted, operation->compile_ns);
+    operation->small_cost_ns = measured_if(accounted, operation->small_cost_ns);
+    operation->site = site_id(tally, operation->site);
+}
+
+/* Children have higher ids than their parents, so going backwards each is whole before it moves into its parent. */
+static void finish_scopes(struct tally *tally)
+{
+    struct profile *profile = &tally->profile;
+    const struct options *options = &profile->session.options;
+    scope_list flat = profile->scopes;
+    profile->scopes = (scope_list){0};
+    for (size_t i = flat.count; i-- > 0;) {
+        struct scope *scope = &flat.items[i],
+                     *parent = scope->parent <= (int64_t)i ? list_at(&flat, scope->parent - 1) : NULL;
+        if (parent) {
+            parent->device_ns += scope->device_ns;
+            parent->launches += scope->launches;
+            parent->transferred_bytes += scope->transferred_bytes;
+            parent->allocated_bytes += scope->allocated_bytes;
+        }
+        bool used = scope->count || scope->children.count || scope->launches || scope->transferred_bytes ||
+                    scope->allocated_bytes;
+        scope->self_ns = measured_if(scope->time_ns.count, scope->self_ns);
+        scope->device_ns =
+            measured_if(times_all_commands(tally) && (scope->device_ns || !scope->launches), scope->device_ns);
+        scope->launches = measured_if(options->kernels, scope->launches);
+        scope->transferred_bytes = measured_if(options->memory, scope->transferred_bytes);
+        scope->allocated_bytes = measured_if(options->memory, scope->allocated_bytes);
+        scope_list *siblings = parent                          ? &parent->children
+                               : scope->parent == TIMER_PARENT ? &profile->timers
+                                                               : &profile->scopes;
+        struct scope *moved = scope->name && used ? list_append(siblings) : NULL;
+        if (moved)
+            *moved = *scope;
+        else
+            fields_free(&scope_layout, scope);
+    }
+    list_free(&flat);
+}
+
+static void finish_device_snapshot(const struct tally *tally, struct device_snapshot *now,
+                                   const struct device_snapshot *before, int64_t interval_ns)
+{
+    const struct device *device = list_at(&tally->profile.devices, now->device);
+    int64_t doubt_ns = now->doubt_ns - (before ? before->doubt_ns : 0);
+    bool known = device && device->busy_ns != UNMEASURED && doubt_ns <= interval_ns / 100;
+    now->utilization =
+        known ? ratio(clamp64(now->busy_ns - (before ? before->busy_ns : 0), 0, interval_ns), interval_ns) : NAN;
+    now->allocated_bytes = measured_if(device && device->peak_memory_bytes != UNMEASURED, now->allocated_bytes);
+}
+
+static void finish_snapshots(struct tally *tally)
+{
+    struct snapshot before = {.cpu_ns = tally->begin_cpu_ns};
+    list_each(snapshot, &tally->profile.system_snapshots) {
+        snapshot->time_ns -= tally->begin_ns;
+        int64_t interval_ns = snapshot->time_ns - before.time_ns;
+        snapshot->cpu_percent =
+            before.cpu_ns == UNMEASURED ? NAN : 100 * ratio(snapshot->cpu_ns - before.cpu_ns, interval_ns);
+        snapshot->allocated_bytes = measured_if(tally->profile.session.options.memory, snapshot->allocated_bytes);
+        list_each(device, &snapshot->devices)
+            finish_device_snapshot(tally, device, list_at(&before.devices, device->device), interval_ns);
+        before = *snapshot;
+    }
+}
+
+static void finish_host(struct tally *tally, int64_t end_ns)
+{
+    struct profile *profile = &tally->profile;
+    int64_t doubt_ns;
+    profile->host.paused_ns += tally->paused ? max64(end_ns - tally->paused_since_ns, 0) : 0;
+    profile->host.inside_opencl_ns = measured_if(times_all_calls(tally), spans_total(&tally->in_calls, &doubt_ns));
+    profile->host.outside_opencl_ns =
+        measured_if(profile->host.inside_opencl_ns != UNMEASURED,
+                    max64(profile->session.elapsed_ns - profile->host.inside_opencl_ns - profile->host.paused_ns, 0));
+    list_each(process, &profile->processes) {
+        process->start_time = profile->session.start_time;
+        process->clock_origin_ns += tally->begin_ns;
+        process->elapsed_ns = profile->session.elapsed_ns;
+        process->inside_opencl_ns = profile->host.inside_opencl_ns;
+        process->waiting_ns = measured_if(times_all_calls(tally), tally->waiting_ns);
+        process->launches = measured_if(profile->session.options.kernels, tally->launches);
+        list_each(device, &profile->devices)
+            process->busy_ns = measured_if(process->busy_ns != UNMEASURED && device->busy_ns != UNMEASURED,
+                                           process->busy_ns + device->busy_ns);
+    }
+    profile->memory.growth_site = site_id(tally, profile->memory.growth_site);
+    profile->builds.site = site_id(tally, profile->builds.site);
+    profile->builds.repeat_site = site_id(tally, profile->builds.repeat_site);
+    for (size_t i = 0; !profile->session.options.memory && i < sizeof profile->memory / sizeof(int64_t); i++)
+        ((int64_t *)&profile->memory)[i] = UNMEASURED;
+    for (size_t i = 0; !profile->session.options.detailed && i < sizeof profile->builds / sizeof(int64_t); i++)
+        ((int64_t *)&profile->builds)[i] = UNMEASURED;
+}
+
+/* From here on, rows no longer stand at their ids. */
+static void drop_unused_rows(struct tally *tally)
+{
+    struct profile *profile = &tally->profile;
+    list_each(site, &profile->sites) {
+        free(site->call);
+        site->call = text_copy(api_name(site->api));
+        site->device_ns = measured_if(times_all_commands(tally), site->device_ns);
+    }
+    KEEP_ROWS(&profile->api, &api_layout, row->count && row->name);
+    KEEP_ROWS(&profile->sites, &site_layout, row->count && row->location);
+    KEEP_ROWS(&profile->devices, &device_layout, row->name);
+    KEEP_ROWS(&profile->kernels, &kernel_layout, row->count || row->replayed);
+    KEEP_ROWS(&profile->transfers, &transfer_layout, row->count);
+    KEEP_ROWS(&profile->other_commands, &other_layout, row->count);
+}
+
+void tally_finish(struct tally *tally, int64_t end_ns, struct profile *profile)
+{
+    end_ns = max64(end_ns, tally->now_ns);
+    struct session_info *session = &tally->profile.session;
+    session->start_time += tally->begin_ns;
+    session->elapsed_ns = end_ns - tally->begin_ns;
+    session->end_time = UNMEASURED;
+    tally->profile.capture.timeline_end_ns = UNMEASURED;
+
+    account_close(tally, end_ns);
+    finish_events(tally);
+    for (size_t i = 0; i < tally->profile.devices.count && i < tally->ledgers.count; i++)
+        finish_device(tally, &tally->profile.devices.items[i], &tally->ledgers.items[i]);
+    each_operation(operation, &tally->profile)
+        finish_operation(tally, operation);
+    list_each(kernel, &tally->profile.kernels)
+        finish_kernel(tally, kernel);
+    finish_snapshots(tally);
+    finish_scopes(tally);
+    finish_host(tally, end_ns);
+    drop_unused_rows(tally);
+
+    *profile = tally->profile;
+    tally->profile = (struct profile){0};
+    profile_derive(profile);
+}
+
+bool tally_profile(const struct tally *tally, int64_t end_ns, struct profile *profile)
+{
+    struct tally copy;
+    bool whole = fields_copy(&tally_layout, &copy, tally);
+    if (whole)
+        tally_finish(&copy, end_ns, profile);
+    tally_free(&copy);
+    return whole;
+}
