@@ -1,0 +1,20 @@
+/* Reads a file that clprof wrote, whichever kind it is. Any thread. */
+#pragma once
+
+#include "core/replay.h"
+
+enum input_kind { INPUT_FOREIGN, INPUT_PROFILE, INPUT_CAPTURE };
+
+struct input_file {
+    enum input_kind kind;
+    bool cut; /* a capture that is shorter than it was written */
+};
+
+/* Fills a zeroed profile. Returns NULL, or on the heap the words that follow the file's name. */
+char *input_read(const char *path, struct window window, struct profile *profile, struct input_file *file);
+
+/* Fills a zeroed profile with only the session and the process, from the header of a capture. False if it is none. */
+bool input_peek_capture(const char *path, struct profile *intro);
+
+/* The process that wrote a file, or UNMEASURED. */
+int64_t input_pid(const char *path);

@@ -1,0 +1,40 @@
+/* Writes numbers and JSON strings fast, for lists too long to build in memory. One thread per stream. */
+#pragma once
+
+#include "core/base.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* Gathers small pieces, so that stdio is called seldom. Flush it before writing to `out` in any other way. */
+struct line {
+    FILE *out;
+    char *at;
+    char bytes[8192];
+};
+
+static inline void line_start(struct line *line, FILE *out)
+{
+    line->out = out;
+    line->at = line->bytes;
+}
+
+void line_flush(struct line *line);
+void line_add_long(struct line *line, const char *text, size_t length);
+
+ALWAYS_INLINE void line_add(struct line *line, const char *text)
+{
+    size_t length = strlen(text);
+    if (unlikely(length > (size_t)(line->bytes + sizeof line->bytes - line->at))) {
+        line_add_long(line, text, length);
+        return;
+    }
+    memcpy(line->at, text, length);
+    line->at += length;
+}
+
+/* Writes `unmeasured` in place of UNMEASURED. */
+void line_add_number(struct line *line, int64_t number, const char *unmeasured);
+
+/* A JSON string that is also safe inside an HTML script element, or null. */
+void line_add_json_text(struct line *line, const char *text);
