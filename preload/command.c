@@ -1,0 +1,80 @@
+#include "preload/command.h"
+
+#include "preload/guest.h"
+#include "preload/run.h"
+
+enum { EXAMINED_DEPENDENCIES = 16 };
+
+bool waits_elsewhere(cl_command_queue queue, cl_uint count, const cl_event *list)
+{
+    KEEP_ERRNO;
+    cl_command_queue other = queue;
+    for (cl_uint i = 0; list && i < count && i < EXAMINED_DEPENDENCIES && other == queue; i++)
+        (void)QUERY(clGetEventInfo, other, list[i], CL_EVENT_COMMAND_QUEUE);
+    return other != queue;
+}
+
+/* Takes a reference to the command's event, unless it was not sampled, not accepted, or there is no room. */
+ALWAYS_INLINE struct pending *hold_event(struct enqueue *command, struct stream **stream)
+{
+    if (command->detail.status != CL_SUCCESS || command->call.duration_ns < 0 || !command->event || !*command->event)
+        return NULL;
+    *stream = command->queue ? stream_of(command->thread, command->queue) : NULL;
+    struct pending *pending = likely(*stream) ? pending_take(command->thread) : NULL;
+    if (unlikely(!pending)) {
+        run_count_loss(LOSS_OBJECTS);
+        if (command->own_event)
+            next.clReleaseEvent(command->own_event);
+        return NULL;
+    }
+    pending->event = *command->event;
+    pending->lead = command->lead;
+    pending->untimed = command->untimed;
+    pending->return_ns = command->call.end_ns;
+    if (!command->own_event)
+        next.clRetainEvent(pending->event);
+    return pending;
+}
+
+ALWAYS_INLINE void record_command(struct enqueue *command)
+{
+    struct detail *detail = &command->detail;
+    struct queue *queue = command->queue;
+    if (likely(queue)) {
+        detail->queue = load_relaxed(&queue->id);
+        detail->device = load_relaxed(&queue->device);
+        detail->flags |= load_relaxed(&queue->is_out_of_order) ? COMMAND_OUT_OF_ORDER : 0;
+        if (command->wait_count && !detail->status &&
+            waits_elsewhere(command->queue_handle, command->wait_count, command->wait_list)) {
+            detail->flags |= COMMAND_DEPENDENT;
+            store_relaxed(&queue->dependent, true);
+        }
+    }
+    struct stream *stream = NULL;
+    struct pending *pending = hold_event(command, &stream);
+    if (unlikely(command->lead && !pending))
+        next.clReleaseEvent(command->lead);
+    struct lane *lane = command->thread->lane;
+    int64_t time_ns = likely(command->call.duration_ns >= 0) ? command->call.end_ns : clock_now();
+    uint8_t *out = lane_open(lane, RECORD_MAX_BYTES);
+    if (likely(out))
+        lane_publish(lane, put_command(out, &lane->codec, time_ns, command->call.duration_ns,
+                                       pending ? pending->slot : 0, detail));
+    if (pending)
+        stream_push(command->thread, stream, pending);
+}
+
+void command_record(struct enqueue *command)
+{
+    if (likely(command->is_command))
+        record_command(command);
+    else if (command->call.thread)
+        call_record(&command->call, (cl_int)command->detail.status);
+    if (likely(!(command->detail.flags & COMMAND_BLOCKING)) || !command->queue)
+        return;
+    const struct call *call = &command->call;
+    struct wait wait = {0};
+    if (command->is_command && command->detail.status == CL_SUCCESS && call->duration_ns >= 0)
+        wait = (struct wait){call->end_ns, command->queue->out_of_order ? 0 : call->start_ns, *command->event};
+    harvest_after_wait(command->queue, wait);
+}

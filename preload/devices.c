@@ -1,0 +1,150 @@
+#include "preload/devices.h"
+
+#include "core/hash.h"
+#include "core/profile.h"
+#include "preload/clock.h"
+#include "preload/guest.h"
+#include "preload/handles.h"
+#include "preload/run.h"
+#include "preload/sensors.h"
+#include "preload/thread.h"
+
+#define PROBE_INTERVAL_NS (50 * MILLISECOND)
+
+/* From cl_khr_pci_bus_info, cl_nv_device_attribute_query and cl_amd_device_attribute_query. */
+enum { PCI_BUS_INFO = 0x410f, NV_BUS = 0x4008, NV_SLOT = 0x4009, NV_DOMAIN = 0x400a, AMD_TOPOLOGY = 0x4037 };
+enum { VENDOR_NVIDIA = 0x10de, VENDOR_AMD = 0x1002 };
+
+static struct known_device {
+    cl_device_id handle;
+    uint64_t identity;
+    bool is_pocl;
+    _Atomic int64_t probe_due_ns;
+} known[MAX_DEVICES];
+static _Atomic int32_t known_count;
+
+static bool find_pci_address(cl_device_id device, cl_uint vendor, char text[20])
+{
+    struct {
+        cl_uint domain, bus, slot, function;
+    } pci = {0};
+    uint8_t topology[24] = {0};
+    bool found = QUERY(clGetDeviceInfo, pci, device, PCI_BUS_INFO);
+    if (!found && vendor == VENDOR_NVIDIA) {
+        found = QUERY(clGetDeviceInfo, pci.bus, device, NV_BUS) && QUERY(clGetDeviceInfo, pci.slot, device, NV_SLOT);
+        (void)QUERY(clGetDeviceInfo, pci.domain, device, NV_DOMAIN);
+        pci.function = pci.slot & 7;
+        pci.slot >>= 3;
+    } else if (!found && vendor == VENDOR_AMD && QUERY(clGetDeviceInfo, topology, device, AMD_TOPOLOGY)) {
+        pci = (__typeof__(pci)){0, topology[21], topology[22], topology[23]};
+        found = true;
+    }
+    snprintf(text, 20, "%04x:%02x:%02x.%x", pci.domain, pci.bus & 0xff, pci.slot & 0x1f, pci.function & 7);
+    return found;
+}
+
+static enum accelerator accelerator_of(cl_device_type type)
+{
+    return type & CL_DEVICE_TYPE_GPU           ? ACCELERATOR_GPU
+           : type & CL_DEVICE_TYPE_CPU         ? ACCELERATOR_CPU
+           : type & CL_DEVICE_TYPE_ACCELERATOR ? ACCELERATOR_OTHER
+                                               : ACCELERATOR_CUSTOM;
+}
+
+/* An `identity` of 0 matches any. The newest comes first. */
+static int32_t find_known(cl_device_id device, uint64_t identity)
+{
+    for (int32_t id = known_count; id > 0; id--)
+        if (known[id - 1].handle == device && (!identity || known[id - 1].identity == identity))
+            return id;
+    return 0;
+}
+
+static int32_t define(cl_device_id device, uint64_t identity, const char *name, cl_uint units)
+{
+    cl_device_type type = 0;
+    cl_platform_id platform = NULL;
+    cl_uint vendor = 0;
+    size_t resolution_ns = (size_t)UNMEASURED;
+    cl_ulong host_resolution_ns = 0;
+    (void)QUERY(clGetDeviceInfo, type, device, CL_DEVICE_TYPE);
+    (void)QUERY(clGetDeviceInfo, vendor, device, CL_DEVICE_VENDOR_ID);
+    (void)QUERY(clGetDeviceInfo, resolution_ns, device, CL_DEVICE_PROFILING_TIMER_RESOLUTION);
+    char *driver = QUERY_TEXT(clGetDeviceInfo, device, CL_DRIVER_VERSION), *platform_name = NULL, pci[20];
+    if (QUERY(clGetDeviceInfo, platform, device, CL_DEVICE_PLATFORM) && platform) {
+        platform_name = QUERY_TEXT(clGetPlatformInfo, platform, CL_PLATFORM_NAME);
+        /* A platform before 2.1 refuses this, and has no timer function that would be safe to call. */
+        (void)QUERY(clGetPlatformInfo, host_resolution_ns, platform, CL_PLATFORM_HOST_TIMER_RESOLUTION);
+    }
+    bool is_cpu = accelerator_of(type) == ACCELERATOR_CPU, on_pci = !is_cpu && find_pci_address(device, vendor, pci);
+
+    LOCK_TABLES;
+    int32_t id = find_known(device, identity);
+    struct fact fact = {FACT_DEVICE,
+                        {known_count + 1, accelerator_of(type), (int64_t)resolution_ns, units ? units : UNMEASURED},
+                        {name, platform_name, driver}};
+    if (!id && known_count < MAX_DEVICES && record_fact(&fact)) {
+        known[known_count] = (struct known_device){
+            device, identity, platform_name && !strcmp(platform_name, "Portable Computing Language"),
+            host_resolution_ns ? 0 : INT64_MAX};
+        id = ++known_count;
+        if (is_cpu || on_pci)
+            sensors_add(id, on_pci ? pci : NULL, on_pci && vendor == VENDOR_NVIDIA);
+    }
+    if (!id)
+        run_count_loss(LOSS_OBJECTS);
+    free(driver);
+    free(platform_name);
+    return id;
+}
+
+int32_t device_identify(cl_device_id device)
+{
+    KEEP_ERRNO;
+    cl_uint units = 0;
+    (void)QUERY(clGetDeviceInfo, units, device, CL_DEVICE_MAX_COMPUTE_UNITS);
+    char *name = QUERY_TEXT(clGetDeviceInfo, device, CL_DEVICE_NAME);
+    uint64_t identity = hash_text(units, name) | 1;
+    int32_t id = find_known(device, identity);
+    if (!id)
+        id = define(device, identity, name, units);
+    free(name);
+    return id;
+}
+
+int32_t device_of_context(cl_context context)
+{
+    cl_device_id device = NULL;
+    size_t size = 0;
+    if (next.clGetContextInfo(context, CL_CONTEXT_DEVICES, 0, NULL, &size) != CL_SUCCESS ||
+        size != sizeof(cl_device_id) || !QUERY(clGetContextInfo, device, context, CL_CONTEXT_DEVICES))
+        return 0;
+    int32_t id = find_known(device, 0);
+    return id ? id : device_identify(device);
+}
+
+void device_probe_clock(int32_t id, cl_device_id device, int64_t now_ns)
+{
+    if (!id || now_ns < load_relaxed(&known[id - 1].probe_due_ns))
+        return;
+    known[id - 1].probe_due_ns = now_ns + PROBE_INTERVAL_NS;
+    /* The host time that comes back is on a clock of the driver's choosing, so the call is bracketed with ours. */
+    cl_ulong device_ns = 0, host_ns = 0;
+    int64_t before_ns = clock_now();
+    cl_int status = next.clGetDeviceAndHostTimer(device, &device_ns, &host_ns);
+    int64_t after_ns = clock_now();
+    if (status == CL_SUCCESS)
+        record_fact_at(after_ns, &(struct fact){FACT_TIMER, {id, after_ns - before_ns, (int64_t)device_ns}});
+    else
+        known[id - 1].probe_due_ns = INT64_MAX;
+}
+
+bool device_is_pocl(int32_t id)
+{
+    return id && known[id - 1].is_pocl;
+}
+
+void devices_forget(void)
+{
+    known_count = 0;
+}

@@ -1,0 +1,318 @@
+#include "preload/harvest.h"
+
+#include "preload/clock.h"
+#include "preload/devices.h"
+#include "preload/guest.h"
+#include "preload/poller.h"
+#include "preload/run.h"
+
+#include <sched.h>
+
+enum { BATCH = 32, UNORDERED_MISSES = 64, SEARCHED_FROM_END = 4096 };
+
+#define CLAIM_PATIENCE_NS (500 * MILLISECOND)
+
+/* How hard to look. */
+struct effort {
+    size_t most;    /* commands to take */
+    size_t misses;  /* unfinished ones to pass, on a queue that is out of order */
+    bool thorough;  /* pass them on any queue, where one may have failed behind another that waits */
+    bool insistent; /* wait for another thread's claim */
+    bool system_calls;
+    struct wait wait;
+};
+
+static const struct effort all_complete = {SIZE_MAX, SIZE_MAX, true, true, true};
+static const struct effort ended = {SIZE_MAX, UNORDERED_MISSES, .insistent = true};
+
+struct pending *pending_refill(struct thread *thread)
+{
+    struct pending *run_of = atomic_exchange(&thread->returned, NULL);
+    if (run_of)
+        return run_of;
+    KEEP_ERRNO;
+    run_of = calloc(SLOT_RUN, sizeof *run_of);
+    if (!run_of)
+        return NULL;
+    int32_t first = atomic_fetch_add(&run.slots_used, SLOT_RUN) + 1;
+    for (int i = 0; i < SLOT_RUN; i++)
+        run_of[i] = (struct pending){.next = i + 1 < SLOT_RUN ? &run_of[i + 1] : NULL, .slot = first + i};
+    return run_of;
+}
+
+struct stream *stream_find(struct thread *thread, struct queue *queue)
+{
+    struct stream *stream = queue->streams;
+    while (stream && stream->owner != thread)
+        stream = stream->next;
+    if (!stream) {
+        KEEP_ERRNO;
+        _Static_assert(sizeof *stream <= 64, "a stream has one cache line to itself");
+        stream = aligned_alloc(64, 64);
+        if (!stream)
+            return NULL;
+        *stream = (struct stream){.queue = queue, .owner = thread, .next = queue->streams};
+        while (!atomic_compare_exchange_weak(&queue->streams, &stream->next, stream))
+            ;
+    }
+    return thread->recent_streams[queue->index % RECENT_STREAMS] = stream;
+}
+
+/* In this order, commands on their way from `incoming` to the list are not missed. */
+static bool has_pending(const struct stream *stream)
+{
+    return load_acquire(&stream->incoming) || load_acquire(&stream->claimed) || load_acquire(&stream->held);
+}
+
+/* The holder may be stuck in the driver, perhaps on a lock that our caller holds, so the wait is bounded. */
+static bool claim(struct stream *stream, bool insistent)
+{
+    if (likely(!atomic_exchange_explicit(&stream->claimed, true, memory_order_acquire)))
+        return true;
+    if (!insistent)
+        return false;
+    NO_CANCELLATION;
+    for (int64_t start_ns = clock_now(), waited_ns = 0; waited_ns < CLAIM_PATIENCE_NS;
+         waited_ns = clock_now() - start_ns) {
+        if (!load_relaxed(&stream->claimed) && !atomic_exchange(&stream->claimed, true))
+            return true;
+        if (waited_ns > 200 * MICROSECOND)
+            sleep_ns(50 * MICROSECOND);
+        else if (waited_ns > 5 * MICROSECOND)
+            sched_yield();
+    }
+    return false;
+}
+
+static size_t take_incoming(struct stream *stream)
+{
+    if (!load_relaxed(&stream->incoming))
+        return 0;
+    struct pending *newest = atomic_exchange(&stream->incoming, NULL), *later = NULL;
+    size_t count = 0;
+    for (struct pending *pending = newest; pending; pending = pending->previous, count++) {
+        pending->previous = pending->next;
+        pending->next = later;
+        later = pending;
+    }
+    later->previous = stream->last;
+    *(stream->last ? &stream->last->next : &stream->first) = later;
+    stream->last = newest;
+    return count;
+}
+
+struct ending {
+    struct pending *pending;
+    cl_int status;
+    int64_t times[TIME_COUNT];
+};
+
+static void read_time(cl_event event, int which, int64_t *time)
+{
+    *time = 0;
+    if (next.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_QUEUED + (cl_uint)which, sizeof *time, time, NULL))
+        *time = 0;
+}
+
+/* Takes the command out of the stream if it has ended. */
+ALWAYS_INLINE bool poll_command(struct stream *stream, struct pending *pending, struct ending *ending)
+{
+    ending->status = CL_INVALID_EVENT;
+    (void)QUERY(clGetEventInfo, ending->status, pending->event, CL_EVENT_COMMAND_EXECUTION_STATUS);
+    if (ending->status > CL_COMPLETE)
+        return false;
+    ending->pending = pending;
+    for (int i = QUEUED; ending->status == CL_COMPLETE && i < TIME_COUNT; i++)
+        read_time(pending->event, i, &ending->times[i]);
+    if (unlikely(pending->lead) && ending->status == CL_COMPLETE)
+        for (int i = QUEUED; i < END; i++)
+            read_time(pending->lead, i == START ? END : i, &ending->times[i]);
+    if (unlikely(pending->untimed))
+        memset(ending->times, 0, sizeof ending->times);
+    *(pending->previous ? &pending->previous->next : &stream->first) = pending->next;
+    *(pending->next ? &pending->next->previous : &stream->last) = pending->previous;
+    return true;
+}
+
+static void record_endings(struct thread *thread, struct stream *stream, const struct ending *endings, size_t count,
+                           const struct effort *effort)
+{
+    struct lane *lane = thread->lane;
+    const struct wait *wait = &effort->wait;
+    int64_t now_ns = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct pending *pending = endings[i].pending;
+        bool covered = wait->returned_ns && (pending->return_ns <= wait->covered_ns || pending->event == wait->event);
+        if (!covered && !now_ns)
+            now_ns = clock_now();
+        uint8_t *out = lane_open(lane, RECORD_MAX_BYTES);
+        if (likely(out))
+            lane_publish(lane,
+                         put_done(out, &lane->codec, max64(covered ? wait->returned_ns : now_ns, pending->return_ns),
+                                  pending->slot, endings[i].status, endings[i].times));
+    }
+    struct queue *queue = stream->queue;
+    if (effort->system_calls && load_relaxed(&queue->handle.references) > 0)
+        device_probe_clock(queue->device, queue->device_handle, lane->codec.time_ns);
+
+    /* Releasing may run the program's destructor callbacks, so no record is open by now. */
+    for (size_t i = 0; i < count; i++) {
+        next.clReleaseEvent(endings[i].pending->event);
+        if (unlikely(endings[i].pending->lead))
+            next.clReleaseEvent(endings[i].pending->lead);
+        endings[i].pending->next = i ? endings[i - 1].pending : NULL;
+    }
+    struct pending *top = endings[count - 1].pending, *bottom = endings[0].pending;
+    if (stream->owner == thread) {
+        bottom->next = thread->free_pending;
+        thread->free_pending = top;
+    } else {
+        while (!atomic_compare_exchange_weak(&stream->owner->returned, &bottom->next, top))
+            ;
+    }
+}
+
+/* The event that was waited for may lie behind more unfinished commands than a wait has time to poll. */
+static struct pending *find_waited(const struct stream *stream, cl_event event)
+{
+    struct pending *pending = stream->last;
+    for (int i = 0; pending && pending->event != event; i++)
+        pending = i < SEARCHED_FROM_END ? pending->previous : NULL;
+    return pending;
+}
+
+static void harvest(struct thread *thread, struct stream *stream, const struct effort *effort)
+{
+    if (!has_pending(stream) || !(thread = thread ? thread : thread_get()) || thread->no_harvest)
+        return;
+    KEEP_ERRNO;
+    if (!claim(stream, effort->insistent))
+        return;
+    thread->no_harvest++;
+    size_t held = load_relaxed(&stream->held) + take_incoming(stream), taken = 0, count = 0;
+    bool unordered = load_relaxed(&stream->queue->out_of_order);
+    size_t misses = unordered || effort->thorough ? effort->misses : 0;
+    struct ending endings[BATCH];
+    struct pending *pending = stream->first;
+    for (struct pending *later; pending && taken < effort->most; pending = later) {
+        later = pending->next;
+        if (!poll_command(stream, pending, &endings[count])) {
+            if (!misses--)
+                break;
+            continue;
+        }
+        taken++;
+        if (++count == BATCH) {
+            record_endings(thread, stream, endings, count, effort);
+            count = 0;
+        }
+    }
+    pending = pending && unordered && effort->wait.event ? find_waited(stream, effort->wait.event) : NULL;
+    if (pending && poll_command(stream, pending, &endings[count])) {
+        taken++;
+        count++;
+    }
+    if (count)
+        record_endings(thread, stream, endings, count, effort);
+    thread->no_harvest--;
+    store_relaxed(&stream->harvested, true);
+    store_release(&stream->held, held - taken);
+    store_release(&stream->claimed, false);
+}
+
+void harvest_some(struct thread *thread, struct stream *stream)
+{
+    static const struct effort a_few = {.most = 2 * (size_t)PUSHES_PER_HARVEST, .misses = 8};
+    harvest(thread, stream, &a_few);
+}
+
+void harvest_before_wait(struct queue *queue)
+{
+    static const struct effort until_unfinished = {.most = SIZE_MAX};
+    struct thread *thread = this_thread;
+    struct stream *stream = thread && queue ? thread->recent_streams[queue->index % RECENT_STREAMS] : NULL;
+    /* With few commands out, the newest has hardly begun. */
+    if (stream && stream->queue == queue && load_relaxed(&stream->held) >= PUSHES_PER_HARVEST / 2)
+        harvest(thread, stream, &until_unfinished);
+}
+
+static void harvest_streams(struct queue *queue, const struct effort *effort)
+{
+    for (struct stream *stream = load_acquire(&queue->streams); stream; stream = stream->next)
+        harvest(this_thread, stream, effort);
+}
+
+void harvest_after_wait(struct queue *queue, struct wait wait)
+{
+    if (!queue)
+        return;
+    struct effort effort = {SIZE_MAX, UNORDERED_MISSES, false, true, true, wait};
+    if (wait.covered_ns && !wait.event)
+        effort.misses = SIZE_MAX;
+    harvest_streams(queue, &effort);
+    if (likely(!load_relaxed(&queue->dependent)))
+        return;
+    /* The program has also waited for what those commands waited for. */
+    for (struct queue *other = all_queues; other; other = other->older)
+        if (other != queue && other->context == queue->context)
+            harvest_streams(other, &ended);
+}
+
+void harvest_queue(struct queue *queue)
+{
+    harvest_streams(queue, &all_complete);
+}
+
+void harvest_what_has_ended(void)
+{
+    for (struct queue *queue = all_queues; queue && !poller_has_stopped(); queue = queue->older)
+        harvest_streams(queue, &ended);
+}
+
+/* Wrappers such as pyopencl retain and release a context all the time, so unfinished commands end the search. */
+void harvest_context(cl_context context)
+{
+    for (struct queue *queue = all_queues; queue; queue = queue->older)
+        if (queue->context == context || queue->out_of_order != queue->is_out_of_order)
+            harvest_streams(queue, &ended);
+}
+
+void harvest_everything(void)
+{
+    /* A thread that was interrupted by the signal that ends the program never gives up its claim. */
+    static const struct effort unclaimed = {SIZE_MAX, SIZE_MAX, .thorough = true};
+    for (struct queue *queue = all_queues; queue; queue = queue->older)
+        harvest_streams(queue, &unclaimed);
+    for (struct queue *queue = all_queues; queue; queue = queue->older)
+        for (struct stream *stream = queue->streams; stream; stream = stream->next)
+            if (stream->claimed)
+                harvest(this_thread, stream, &all_complete);
+}
+
+void harvest_quiet_queues(void)
+{
+    static const struct effort quietly = {SIZE_MAX, SIZE_MAX, .system_calls = true};
+    for (struct queue *queue = all_queues; queue; queue = queue->older)
+        for (struct stream *stream = queue->streams; stream; stream = stream->next) {
+            if (!stream->harvested || (queue->out_of_order && stream->held > UNORDERED_MISSES / 8))
+                harvest(this_thread, stream, &quietly);
+            if (stream->harvested)
+                stream->harvested = false;
+        }
+}
+
+bool harvest_queue_has_pending(const struct queue *queue)
+{
+    const struct stream *stream = queue->streams;
+    while (stream && !has_pending(stream))
+        stream = stream->next;
+    return stream;
+}
+
+bool harvest_has_pending(void)
+{
+    const struct queue *queue = all_queues;
+    while (queue && !harvest_queue_has_pending(queue))
+        queue = queue->older;
+    return queue;
+}

@@ -1,0 +1,252 @@
+#include "preload/kernels.h"
+
+#include "core/hash.h"
+#include "preload/call.h"
+#include "preload/guest.h"
+#include "preload/memory.h"
+#include "preload/programs.h"
+#include "preload/run.h"
+
+enum { MAX_ARGUMENTS = 4096 };
+
+/* Keyed by a hash of name, build and device. */
+struct row {
+    struct handle handle;
+    int32_t id;
+};
+
+struct handles kernels = HANDLES_OF(struct kernel);
+static struct handles rows = HANDLES_OF(struct row);
+
+static const void *row_key(const struct fact *fact)
+{
+    uint64_t hash = hash_word(hash_word(0, (uint64_t)fact->values[1]), (uint64_t)fact->values[2]);
+    return (const void *)(uintptr_t)(hash_text(hash_text(hash, fact->texts[0]), fact->texts[1]) | 1);
+}
+
+static struct fact row_fact(const char *name, int32_t device)
+{
+    return (struct fact){FACT_KERNEL, {0, device, 0, UNMEASURED, UNMEASURED, UNMEASURED, UNMEASURED}, {name}};
+}
+
+static int32_t define_row(struct fact fact)
+{
+    LOCK_TABLES;
+    struct row *row = handles_find(&rows, row_key(&fact));
+    if (!row && rows.count >= MAX_KERNELS) {
+        run_count_loss(LOSS_POOLED);
+        fact = row_fact("(other kernels)", (int32_t)fact.values[1]);
+        row = handles_find(&rows, row_key(&fact));
+    }
+    fact.values[0] = (int64_t)rows.count + 1;
+    if (!row && (row = handles_new(&rows))) {
+        row->id = record_fact(&fact) ? (int32_t)fact.values[0] : 0;
+        handles_publish(&rows, &row->handle, row_key(&fact));
+    }
+    return row ? row->id : 0;
+}
+
+int32_t kernel_named_row(const char *name, const struct queue *queue)
+{
+    struct fact fact = row_fact(name, queue->device);
+    const struct row *row = handles_find(&rows, row_key(&fact));
+    return row ? row->id : queue->device ? define_row(fact) : 0;
+}
+
+static void add_driver_facts(const struct kernel *kernel, cl_device_id device, struct fact *fact)
+{
+    static const cl_kernel_work_group_info names[] = {CL_KERNEL_WORK_GROUP_SIZE,
+                                                      CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE,
+                                                      CL_KERNEL_LOCAL_MEM_SIZE, CL_KERNEL_PRIVATE_MEM_SIZE};
+    enum { FIRST = 3, LOCAL = 5 };
+    for (size_t i = 0; i < LENGTH(names); i++)
+        (void)QUERY(clGetKernelWorkGroupInfo, fact->values[FIRST + i], (cl_kernel)kernel->handle.key, device, names[i]);
+    /* The driver's figure includes the local arguments that are set just now. */
+    if (fact->values[LOCAL] >= kernel->local_bytes)
+        fact->values[LOCAL] -= kernel->local_bytes;
+}
+
+int32_t kernel_find_row(struct kernel *kernel, const struct queue *queue)
+{
+    KEEP_ERRNO;
+    char *name = QUERY_TEXT(clGetKernelInfo, (cl_kernel)kernel->handle.key, CL_KERNEL_FUNCTION_NAME);
+    char *options = kernel->program ? QUERY_TEXT(clGetProgramBuildInfo, kernel->program, queue->device_handle,
+                                                 CL_PROGRAM_BUILD_OPTIONS)
+                                    : NULL;
+    struct fact fact = row_fact(name ? name : "(unnamed kernel)", queue->device);
+    fact.values[2] = (int64_t)program_hash(kernel->program);
+    fact.texts[1] = options;
+    const struct row *row = handles_find(&rows, row_key(&fact));
+    if (!row)
+        add_driver_facts(kernel, queue->device_handle, &fact);
+    int32_t id = row ? row->id : define_row(fact);
+    kernel->rows[queue->device % KERNEL_DEVICES] = (uint64_t)queue->device << 32 | (uint32_t)id;
+    free(name);
+    free(options);
+    return id;
+}
+
+static void forget(struct kernel *kernel)
+{
+    program_release(kernel->program);
+    handles_remove(&kernels, &kernel->handle);
+}
+
+static struct kernel *track(cl_kernel handle, cl_program program, bool bound)
+{
+    if (!handle)
+        return NULL;
+    LOCK_TABLES;
+    struct kernel *kernel = handles_find(&kernels, handle);
+    if (kernel)
+        forget(kernel);
+    kernel = handles_new(&kernels);
+    if (!kernel)
+        return NULL;
+    for (int i = 0; i < KERNEL_DEVICES; i++)
+        store_relaxed(&kernel->rows[i], 0);
+    kernel->program = program;
+    kernel->arguments.count = 0;
+    store_relaxed(&kernel->bound_bytes, 0);
+    store_relaxed(&kernel->local_bytes, 0);
+    store_relaxed(&kernel->bound, bound);
+    program_retain(program);
+    handles_publish(&kernels, &kernel->handle, handle);
+    return kernel;
+}
+
+struct kernel *kernel_discover(cl_kernel handle)
+{
+    cl_program program = NULL;
+    (void)QUERY(clGetKernelInfo, program, handle, CL_KERNEL_PROGRAM);
+    LOCK_TABLES;
+    struct kernel *kernel = handles_find(&kernels, handle);
+    return kernel ? kernel : track(handle, program, false);
+}
+
+/* Adds an argument's bytes to the totals, or with a `sign` of -1 takes them away. A buffer counts once. */
+static void weigh(struct kernel *kernel, const struct argument *argument, int sign)
+{
+    if (argument->allocation)
+        list_each(other, &kernel->arguments)
+            if (other != argument && other->allocation == argument->allocation && other->bytes == argument->bytes)
+                return;
+    _Atomic int64_t *total = argument->allocation ? &kernel->bound_bytes : &kernel->local_bytes;
+    store_relaxed(total, load_relaxed(total) + sign * argument->bytes);
+}
+
+static void rebind(struct kernel *kernel, cl_uint index, struct argument now)
+{
+    KEEP_ERRNO;
+    struct argument *argument = index < MAX_ARGUMENTS ? list_reach(&kernel->arguments, index) : NULL;
+    if (!argument) {
+        store_relaxed(&kernel->bound, false);
+        return;
+    }
+    weigh(kernel, argument, -1);
+    *argument = now;
+    weigh(kernel, argument, 1);
+}
+
+ALWAYS_INLINE void bind_argument(cl_kernel handle, cl_uint index, struct argument now)
+{
+    struct kernel *kernel = handles_find(&kernels, handle);
+    if (unlikely(!kernel))
+        return;
+    const struct argument *before = list_at(&kernel->arguments, index);
+    if (before ? before->allocation != now.allocation || before->bytes != now.bytes : now.bytes != 0)
+        rebind(kernel, index, now);
+}
+
+cl_int on_clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void *value)
+{
+    struct call call = call_begin(API_clSetKernelArg);
+    cl_int status = call_end_inline(&call, next.clSetKernelArg(kernel, index, size, value));
+    /* Only a buffer or local memory has a size to track, and an argument never changes its kind. */
+    if (status != CL_SUCCESS || (value && size != sizeof(cl_mem)) || !(mode_now() & MODE_ARGUMENTS))
+        return status;
+    cl_mem handle = NULL;
+    if (value)
+        memcpy(&handle, value, sizeof(cl_mem));
+    const struct memory_object *object = handle ? handles_find(&memory_objects, handle) : NULL;
+    /* No value and the size of a handle is how a buffer is set to NULL. */
+    bind_argument(kernel, index,
+                  object ? (struct argument){handle, load_relaxed(&object->bytes)}
+                         : (struct argument){NULL, size == sizeof(cl_mem) ? 0 : (int64_t)size});
+    return status;
+}
+
+void kernel_bind_pointer(cl_kernel handle, cl_uint index, const void *pointer)
+{
+    if (!(mode_now() & MODE_ARGUMENTS))
+        return;
+    struct region region = region_of(pointer);
+    bind_argument(handle, index, (struct argument){region.base, region.bytes});
+}
+
+cl_int on_clSetKernelArgSVMPointer(cl_kernel kernel, cl_uint index, const void *pointer)
+{
+    struct call call = call_begin(API_clSetKernelArgSVMPointer);
+    cl_int status = call_end(&call, next.clSetKernelArgSVMPointer(kernel, index, pointer));
+    if (status == CL_SUCCESS)
+        kernel_bind_pointer(kernel, index, pointer);
+    return status;
+}
+
+cl_kernel on_clCreateKernel(cl_program program, const char *name, cl_int *error)
+{
+    ERROR_OUTPUT(error);
+    struct call call = notable_call_begin(API_clCreateKernel);
+    cl_kernel kernel = next.clCreateKernel(program, name, error);
+    call_end(&call, *error);
+    track(kernel, program, mode_now() & MODE_ARGUMENTS);
+    return kernel;
+}
+
+cl_int on_clCreateKernelsInProgram(cl_program program, cl_uint room, cl_kernel *created, cl_uint *count)
+{
+    cl_uint own_count = 0;
+    count = count || !created ? count : &own_count;
+    struct call call = call_begin(API_clCreateKernelsInProgram);
+    cl_int status = call_end(&call, next.clCreateKernelsInProgram(program, room, created, count));
+    for (cl_uint i = 0; status == CL_SUCCESS && created && i < *count && i < room; i++)
+        track(created[i], program, mode_now() & MODE_ARGUMENTS);
+    return status;
+}
+
+cl_kernel on_clCloneKernel(cl_kernel handle, cl_int *error)
+{
+    ERROR_OUTPUT(error);
+    struct call call = call_begin(API_clCloneKernel);
+    cl_kernel cloned = next.clCloneKernel(handle, error);
+    call_end(&call, *error);
+    const struct kernel *original = cloned ? kernel_discover(handle) : NULL;
+    struct kernel *clone = original ? track(cloned, original->program, original->bound) : NULL;
+    for (size_t i = 0; clone && i < original->arguments.count; i++)
+        rebind(clone, (cl_uint)i, original->arguments.items[i]);
+    return cloned;
+}
+
+cl_int on_clRetainKernel(cl_kernel kernel)
+{
+    struct call call = call_begin(API_clRetainKernel);
+    handles_retain(&kernels, kernel);
+    return call_end(&call, next.clRetainKernel(kernel));
+}
+
+cl_int on_clReleaseKernel(cl_kernel handle)
+{
+    struct kernel *kernel = handles_find(&kernels, handle);
+    if (kernel && --kernel->handle.references == 0) {
+        LOCK_TABLES;
+        forget(kernel);
+    }
+    struct call call = call_begin(API_clReleaseKernel);
+    return call_end(&call, next.clReleaseKernel(handle));
+}
+
+void kernels_forget(void)
+{
+    handles_forget(&kernels);
+    handles_forget(&rows);
+}

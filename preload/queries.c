@@ -1,0 +1,245 @@
+#include "preload/queries.h"
+
+#include "core/diagnosis.h"
+#include "core/text.h"
+#include "exporters/export.h"
+#include "exporters/json.h"
+#include "exporters/text.h"
+#include "preload/clock.h"
+#include "preload/guest.h"
+#include "preload/harvest.h"
+#include "preload/run.h"
+
+#include <inttypes.h>
+#include <locale.h>
+#include <math.h>
+
+/* Checks the arguments, then holds the session, brought up to date, until the end of the function. */
+#define BEGIN_QUERY(handle, arguments_given)                                                                           \
+    clprof_status checked = (arguments_given) ? session_check(handle) : CLPROF_NULL_ARGUMENT;                          \
+    if (checked != CLPROF_OK)                                                                                          \
+        return checked;                                                                                                \
+    KEEP_ERRNO;                                                                                                        \
+    NO_CANCELLATION;                                                                                                   \
+    harvest_what_has_ended();                                                                                          \
+    LOCK_RECORDER;                                                                                                     \
+    __attribute__((unused)) int64_t now_ns = run_catch_up()
+
+clprof_status session_check(const clprof_session *handle)
+{
+    return !handle ? CLPROF_NULL_ARGUMENT : handle->pid == run.pid && run.store ? CLPROF_OK : CLPROF_BAD_ARGUMENT;
+}
+
+static struct profile *diagnosed_profile(clprof_session *handle, int64_t now_ns)
+{
+    bool cached = handle->session->cached;
+    struct profile *profile = recorder_profile(&run.recorder, handle->session, now_ns);
+    if (profile && !cached)
+        diagnose(profile);
+    return profile;
+}
+
+clprof_status query_info(clprof_session *handle, clprof_session_info *info)
+{
+    clprof_status status = info ? session_check(handle) : CLPROF_NULL_ARGUMENT;
+    if (status != CLPROF_OK)
+        return status;
+    LOCK_RECORDER;
+    const struct session *session = handle->session;
+    const struct session_info *own = session_info(session);
+    *info = (clprof_session_info){own->id, own->name, own->correlation_id,
+                                  session->completed ? own->elapsed_ns : clock_now() - session->tally.begin_ns,
+                                  session->completed};
+    return CLPROF_OK;
+}
+
+static void describe(const struct profile *profile, FILE *out)
+{
+    int64_t commands = (int64_t)profile->events.count + profile->events_omitted;
+    char name[256];
+    text_for_terminal(name, sizeof name, profile->session.name, 60);
+    fprintf(out, "%s (%s): %s, %s, %" PRId64 " %s", name, profile->session.id,
+            profile->session.finalized ? "completed" : "running", label_duration(profile->session.elapsed_ns).text,
+            commands, commands == 1 ? "event" : "events");
+}
+
+clprof_status query_text(clprof_session *handle, clprof_text which, char **text)
+{
+    BEGIN_QUERY(handle, text);
+    if ((unsigned)which > CLPROF_TEXT_REPORT)
+        return CLPROF_BAD_ARGUMENT;
+    const struct profile *profile = which == CLPROF_TEXT_CONFIGURATION ? NULL : diagnosed_profile(handle, now_ns);
+    size_t size;
+    FILE *out = profile || which == CLPROF_TEXT_CONFIGURATION ? open_memstream(text, &size) : NULL;
+    if (!out)
+        return CLPROF_NO_MEMORY;
+    locale_t before = uselocale(newlocale(LC_ALL_MASK, "C", NULL));
+    bool whole = true;
+    if (!profile)
+        whole = json_print(json_from_fields(&options_layout, &session_info(handle->session)->options), out);
+    else if (which == CLPROF_TEXT_DESCRIPTION)
+        describe(profile, out);
+    else if (which == CLPROF_TEXT_SUMMARY)
+        text_report(&(struct screen){out}, profile, &(struct text_view){.brief = true});
+    else
+        whole = !export_json(&(struct export_job){profile}, out);
+    uselocale(before);
+    whole &= !ferror(out);
+    if (!fclose(out) && whole)
+        return CLPROF_OK;
+    free(*text);
+    *text = NULL;
+    return CLPROF_NO_MEMORY;
+}
+
+/* Copies `text` to the end of a block that is released with one free(). */
+static const char *pack(char **end, const char *text)
+{
+    const char *copy = *end;
+    *end = stpcpy(*end, text ? text : "") + 1;
+    return copy;
+}
+
+clprof_status query_events(clprof_session *handle, clprof_event **events, size_t *count)
+{
+    BEGIN_QUERY(handle, events && count);
+    const struct profile *profile = diagnosed_profile(handle, now_ns);
+    size_t bytes = 1;
+    for (size_t i = 0; profile && i < profile->events.count; i++)
+        bytes += sizeof **events + 1 + (profile->events.items[i].name ? strlen(profile->events.items[i].name) : 0);
+    clprof_event *out = *events = profile ? malloc(bytes) : NULL;
+    if (!out)
+        return CLPROF_NO_MEMORY;
+    *count = profile->events.count;
+    char *end = (char *)(out + *count);
+    list_each(event, &profile->events)
+        *out++ = (clprof_event){kind_names[event->kind],
+                                pack(&end, event->name),
+                                outcome_names[event->status],
+                                event->queue,
+                                event->thread,
+                                event->call_ns,
+                                event->return_ns,
+                                event->times[QUEUED],
+                                event->times[SUBMIT],
+                                event->times[START],
+                                event->times[END]};
+    return CLPROF_OK;
+}
+
+typedef void visitor_fn(void *state, const char *name, int64_t count, const struct stats *time);
+
+static void visit_scopes(const scope_list *scopes, visitor_fn *visit, void *state)
+{
+    list_each(scope, scopes) {
+        if (scope->name && scope->count)
+            visit(state, scope->name, scope->count, &scope->time_ns);
+        visit_scopes(&scope->children, visit, state);
+    }
+}
+
+/* Counts and times are in the tally as they are, so these queries need no finished profile. */
+static void visit_operations(const struct session *session, bool with_api, visitor_fn *visit, void *state)
+{
+    const struct profile *profile = session->completed ? &session->profile : &session->tally.profile;
+    each_operation(operation, profile)
+        if (operation->name && operation->count)
+            visit(state, operation->name, operation->count, &operation->time_ns);
+    visit_scopes(&profile->scopes, visit, state);
+    visit_scopes(&profile->timers, visit, state);
+    list_each(row, &profile->api)
+        if (with_api && row->name && row->count)
+            visit(state, row->name, row->count, &row->time_ns);
+}
+
+struct names {
+    LIST(const char *) all;
+    size_t bytes;
+    bool short_of_memory;
+};
+
+static void collect_name(void *state, const char *name, int64_t count, const struct stats *time)
+{
+    (void)count;
+    (void)time;
+    struct names *names = state;
+    const char **added = list_push(&names->all);
+    if (added)
+        *added = name;
+    names->short_of_memory |= !added;
+    names->bytes += sizeof name + strlen(name) + 1;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+clprof_status query_operations(clprof_session *handle, const char ***result, size_t *count)
+{
+    BEGIN_QUERY(handle, result && count);
+    struct names names = {.bytes = 1};
+    visit_operations(handle->session, true, collect_name, &names);
+    list_sort(&names.all, compare_names);
+    const char **out = *result = names.short_of_memory ? NULL : malloc(names.bytes);
+    char *end = out ? (char *)(out + names.all.count) : NULL;
+    *count = 0;
+    list_each(name, &names.all)
+        if (out && (!*count || strcmp(out[*count - 1], *name) != 0))
+            out[(*count)++] = pack(&end, *name);
+    list_free(&names.all);
+    return out ? CLPROF_OK : CLPROF_NO_MEMORY;
+}
+
+struct search {
+    const char *name;
+    int64_t count;
+    const struct stats *time; /* the one row's, or `merged` */
+    struct stats merged;
+};
+
+static void merge_if_named(void *state, const char *name, int64_t count, const struct stats *time)
+{
+    struct search *search = state;
+    if (strcmp(name, search->name) != 0)
+        return;
+    search->count += count;
+    if (search->time && search->time != &search->merged)
+        stats_merge(&search->merged, search->time);
+    if (search->time)
+        stats_merge(&search->merged, time);
+    search->time = search->time ? &search->merged : time;
+}
+
+clprof_status query_stats(clprof_session *handle, const char *name, clprof_stats *stats)
+{
+    static const int percents[] = {50, 95, 99};
+    BEGIN_QUERY(handle, name && stats);
+    /* A transfer and the function that enqueues it share a name, and the transfer is meant. */
+    struct search search = {name};
+    visit_operations(handle->session, false, merge_if_named, &search);
+    if (!search.time)
+        visit_operations(handle->session, true, merge_if_named, &search);
+    const struct stats *time = search.time;
+    if (!time)
+        return CLPROF_NOT_FOUND;
+    int64_t percentiles[LENGTH(percents)];
+    stats_percentiles(time, percents, percentiles, LENGTH(percents));
+    *stats = (clprof_stats){search.count,   time->count,    time->total,    time->min,  time->max,
+                            percentiles[0], percentiles[1], percentiles[2], time->mean, stats_deviation(time)};
+    if (!time->count) {
+        stats->total = stats->min = stats->max = CLPROF_UNMEASURED;
+        stats->mean = NAN;
+    }
+    stats_free(&search.merged);
+    return CLPROF_OK;
+}
+
+clprof_status query_write(clprof_session *handle, const char *path)
+{
+    BEGIN_QUERY(handle, path);
+    const struct profile *profile = diagnosed_profile(handle, now_ns);
+    if (!profile)
+        return CLPROF_NO_MEMORY;
+    return export_file(find_exporter("json"), &(struct export_job){profile}, path) ? CLPROF_WRITE_FAILED : CLPROF_OK;
+}

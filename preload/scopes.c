@@ -1,0 +1,122 @@
+#include "preload/scopes.h"
+
+#include "core/hash.h"
+#include "preload/clock.h"
+#include "preload/run.h"
+#include "preload/thread.h"
+
+enum { MAX_NAME_BYTES = 1024 };
+
+/* Keyed by a hash of the parent and the name. */
+struct node {
+    struct handle handle;
+    int32_t id;
+};
+
+static struct handles nodes = HANDLES_OF(struct node);
+static _Atomic bool full;
+
+static const void *key_of(int32_t parent, const char *name)
+{
+    return (const void *)(uintptr_t)(hash_bytes((uint64_t)parent, name, strnlen(name, MAX_NAME_BYTES)) | 1);
+}
+
+static int32_t define(int32_t parent, const char *name)
+{
+    LOCK_TABLES;
+    struct node *node = handles_find(&nodes, key_of(parent, name));
+    if (node || nodes.count >= 2 * (size_t)MAX_SCOPES || !(node = handles_new(&nodes)))
+        return node ? node->id : 0;
+    char cut[MAX_NAME_BYTES + 1];
+    snprintf(cut, sizeof cut, "%.*s", MAX_NAME_BYTES, name);
+    int32_t id = (int32_t)nodes.count + 1;
+    node->id = record_fact(&(struct fact){FACT_SCOPE, {id, parent}, {cut}}) ? id : 0;
+    handles_publish(&nodes, &node->handle, key_of(parent, name));
+    full = nodes.count >= MAX_SCOPES;
+    return node->id;
+}
+
+static int32_t id_of(int32_t parent, const char *name)
+{
+    name = name ? name : "(null)";
+    const struct node *node = handles_find(&nodes, key_of(parent, name));
+    if (!node && full) {
+        run_count_loss(LOSS_POOLED);
+        name = "(other scopes)";
+        node = handles_find(&nodes, key_of(parent, name));
+    }
+    return likely(node) ? node->id : define(parent, name);
+}
+
+int scopes_open(const char *name)
+{
+    struct thread *thread = thread_get();
+    if (unlikely(!thread))
+        return 0;
+    int depth = thread->scope_depth++;
+    /* Anything deeper counts towards the deepest that there is room for. */
+    if (unlikely(depth >= MAX_SCOPE_DEPTH))
+        return depth;
+    struct open_scope *scope = &thread->scopes[depth];
+    unsigned mode = mode_now();
+    scope->outer = (int32_t)thread->lane->scope;
+    scope->id = mode_records(mode, MODE_OPEN) ? id_of(scope->outer, name) : 0;
+    scope->inner_ns = mode & MODE_SAMPLED ? -1 : 0;
+    if (scope->id) {
+        thread->lane->scope = scope->id;
+        scope->start_ns = thread_samples(thread, mode) ? clock_now() : UNMEASURED;
+    }
+    return depth;
+}
+
+ALWAYS_INLINE void record(struct lane *lane, int64_t end_ns, int64_t duration_ns, int64_t inner_ns, int32_t id)
+{
+    /* A scope's own record needs no context, and writing one for it would double its size. */
+    int64_t scope = lane->scope;
+    lane->scope = lane->codec.scope;
+    uint8_t *out = lane_open(lane, RECORD_MAX_BYTES);
+    if (likely(out))
+        lane_publish(lane, put_scope(out, &lane->codec, end_ns, duration_ns, inner_ns, id));
+    lane->scope = scope;
+}
+
+void scopes_close(int depth)
+{
+    struct thread *thread = this_thread;
+    while (thread && thread->scope_depth > depth && thread->scope_depth > 0) {
+        int inner = --thread->scope_depth;
+        if (unlikely(inner >= MAX_SCOPE_DEPTH) || !thread->scopes[inner].id)
+            continue;
+        const struct open_scope *scope = &thread->scopes[inner];
+        int64_t end_ns = clock_now(),
+                duration_ns = scope->start_ns == UNMEASURED ? -1 : max64(end_ns - scope->start_ns, 0);
+        record(thread->lane, end_ns, duration_ns, scope->inner_ns, scope->id);
+        thread->lane->scope = scope->outer;
+        if (inner && scope[-1].inner_ns >= 0)
+            thread->scopes[inner - 1].inner_ns += max64(duration_ns, 0);
+    }
+}
+
+void scopes_close_one(void)
+{
+    if (this_thread)
+        scopes_close(this_thread->scope_depth - 1);
+}
+
+int32_t timer_id(const char *name)
+{
+    return thread_get() && mode_records(mode_now(), MODE_OPEN) ? id_of(TIMER_PARENT, name) : 0;
+}
+
+void timer_record(int32_t id, int64_t end_ns, int64_t duration_ns)
+{
+    struct thread *thread = id ? thread_get() : NULL;
+    if (thread)
+        record(thread->lane, end_ns, duration_ns, 0, id);
+}
+
+void scopes_forget(void)
+{
+    handles_forget(&nodes);
+    full = false;
+}

@@ -1,0 +1,83 @@
+#include "preload/thread.h"
+
+#include "core/hash.h"
+#include "preload/clock.h"
+#include "preload/guest.h"
+#include "preload/run.h"
+
+#include <unistd.h>
+
+_Static_assert(SAMPLE_SCALE == 1 << (64 - 34), "thread_samples() compares the top bits");
+
+THREAD_LOCAL struct thread *this_thread;
+static struct thread *_Atomic threads;
+static pthread_key_t ending;
+
+static void detach(void *state)
+{
+    /* After a fork the key may still hold the parent's state. */
+    if (state != this_thread)
+        return;
+    store_relaxed(&this_thread->lane->chunk->open_call, 0);
+    this_thread->in_use = false;
+    this_thread = NULL;
+}
+
+static void create_key(void)
+{
+    if (pthread_key_create(&ending, detach))
+        ending = (pthread_key_t)-1;
+}
+
+static struct thread *claim_or_create(struct store *store)
+{
+    for (struct thread *thread = threads; thread; thread = thread->next)
+        if (!load_relaxed(&thread->in_use) && !atomic_exchange(&thread->in_use, true))
+            return thread;
+    struct thread *thread = aligned_alloc(_Alignof(struct thread), sizeof *thread);
+    struct lane *lane = thread ? store_add_lane(store) : NULL;
+    if (!lane) {
+        free(thread);
+        store_count_loss(store, LOSS_RECORDS);
+        return NULL;
+    }
+    *thread = (struct thread){.lane = lane, .in_use = true, .next = threads};
+    while (!atomic_compare_exchange_weak(&threads, &thread->next, thread))
+        ;
+    return thread;
+}
+
+struct thread *thread_attach(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    KEEP_ERRNO;
+    struct store *store = run_start();
+    /* Starting the session may have attached this thread already. */
+    struct thread *thread = this_thread || !store ? NULL : claim_or_create(store);
+    if (!thread)
+        return this_thread;
+    lane_set_thread(thread->lane, gettid());
+    thread->random = hash_word((uint64_t)gettid(), (uint64_t)read_clock_ns(CLOCK_MONOTONIC_RAW));
+    thread->enqueuing = thread->no_harvest = thread->scope_depth = 0;
+    pthread_once(&once, create_key);
+    pthread_setspecific(ending, thread);
+    return this_thread = thread;
+}
+
+bool record_fact_at(int64_t time_ns, const struct fact *fact)
+{
+    struct thread *thread = thread_get();
+    return thread && lane_add_fact(thread->lane, time_ns, fact);
+}
+
+bool record_fact(const struct fact *fact)
+{
+    return record_fact_at(clock_now(), fact);
+}
+
+void threads_forget(void)
+{
+    if (this_thread)
+        lane_abandon(this_thread->lane);
+    this_thread = threads = NULL;
+}
