@@ -2,19 +2,24 @@
 
 BUILD ?= build
 PREFIX ?= /usr/local
-CFLAGS ?= -O2 -g
+CFLAGS ?= -O2 -g -flto=auto
+PYTHON ?= /usr/bin/python3
 VERSION := $(shell sed -n 's/.*CLPROF_VERSION "\(.*\)"/\1/p' core/base.h)
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wno-format-nonliteral \
 	-Wno-missing-field-initializers $(if $(WERROR),-Werror)
 # Structs are walked through their layouts, and numbers from a damaged file may overflow: hence aliasing and wrapv.
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -Iinclude -fno-strict-aliasing -fwrapv -fno-math-errno
+# Wide loads of members that were just stored one by one stall the processor.
+TUNING := -fno-tree-slp-vectorize
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
-ALL_CFLAGS = $(LANGUAGE) $(WARNINGS) -pthread -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections \
+ALL_CFLAGS = $(LANGUAGE) $(TUNING) $(WARNINGS) -pthread -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections \
 	$(SANITIZER) $(CPPFLAGS) $(CFLAGS)
 ALL_LDFLAGS = -pthread -Wl,--gc-sections,--as-needed $(SANITIZER) $(CFLAGS) $(LDFLAGS)
 
-objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(wildcard $(addsuffix /*.c,$(1))))
+LINK = @mkdir -p $(@D) && echo link $@ && $(CC) $(ALL_LDFLAGS) $(filter %.o,$^) -o $@
+object = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
+objects = $(call object,$(wildcard $(addsuffix /*.c,$(1))))
 SHARED_OBJECTS := $(call objects,core exporters)
 
 .DELETE_ON_ERROR:
@@ -22,20 +27,21 @@ SHARED_OBJECTS := $(call objects,core exporters)
 all: $(BUILD)/libclprof.so $(BUILD)/clprof
 
 $(BUILD)/objects/%.o: %.c Makefile
-	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
+	@mkdir -p $(@D) && echo compile $<
+	@$(CC) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/objects/exporters/html.o: $(wildcard exporters/html/*)
 
 # jansson and the unwinder are linked in and hidden, so that they cannot clash with the program's own.
 $(BUILD)/libclprof.so: $(SHARED_OBJECTS) $(call objects,preload)
-	$(CC) -shared $(ALL_LDFLAGS) -Wl,--exclude-libs,ALL,-z,nodelete,-Bsymbolic,--wrap=stdin -static-libgcc \
-		$^ -l:libjansson.a -lm -o $@
+	$(LINK) -shared -Wl,--exclude-libs,ALL,-z,nodelete,-Bsymbolic,--wrap=stdin -static-libgcc -l:libjansson.a -lm
 
+# The C++ library is there to demangle names.
 $(BUILD)/clprof: $(SHARED_OBJECTS) $(call objects,cli)
-	$(CC) $(ALL_LDFLAGS) $^ -l:libjansson.a -ldw -lm -Wl,--no-as-needed -l:libstdc++.so.6 -o $@
-
-$(BUILD)/objects/exporters/html.o: $(wildcard exporters/html/*)
+	$(LINK) -l:libjansson.a -ldw -lm -Wl,--no-as-needed -l:libstdc++.so.6
 
 clean:
 	rm -rf $(BUILD)
 
+include bench/bench.mk
 -include $(wildcard $(BUILD)/objects/*/*.d $(BUILD)/objects/*/*/*.d)

@@ -1,11 +1,10 @@
 #include "core/account.h"
 
 #include "core/order.h"
+#include "core/real.h"
 
 enum { MAX_HISTORY = 8192, SWEEP_COMMANDS = 1024, MAX_HELD_COMMANDS = 8192, MAX_GAPS = 256, LANDMARK_REACH = 64 };
 
-#define TRIVIAL_NS 300 /* calls and pauses this short are joined into runs */
-#define LONGEST_RUN_NS (20 * MICROSECOND)
 #define SHORTEST_NAMED_GAP_NS (5 * MICROSECOND)
 #define LONGEST_ROUND_TRIP_NS (5 * MILLISECOND) /* a wait that goes on past this is for something else */
 #define LONGEST_LATENCY_NS (100 * MICROSECOND)
@@ -14,11 +13,11 @@ enum { MAX_HISTORY = 8192, SWEEP_COMMANDS = 1024, MAX_HELD_COMMANDS = 8192, MAX_
 
 static enum idle_cause cause_of_call(const struct record *record)
 {
-    switch (record->api) {
-    case API_clFinish:
-    case API_clWaitForEvents:
-    case API_clMemBlockingFreeINTEL:
+    if (record->api == API_clFinish || record->api == API_clWaitForEvents ||
+        record->api == API_clMemBlockingFreeINTEL ||
+        (record->kind == RECORD_COMMAND && record->detail->flags & COMMAND_BLOCKING))
         return IDLE_ROUND_TRIP;
+    switch (record->api) {
     case API_clBuildProgram:
     case API_clCompileProgram:
     case API_clLinkProgram:
@@ -27,7 +26,7 @@ static enum idle_cause cause_of_call(const struct record *record)
     case API_clGetProgramInfo: /* PoCL compiles every kernel when it is asked for the binary. */
         return IDLE_BUILDING;
     default:
-        return record->kind == RECORD_COMMAND && record->detail->flags & COMMAND_BLOCKING ? IDLE_ROUND_TRIP : IDLE_API;
+        return IDLE_API;
     }
 }
 
@@ -135,7 +134,8 @@ static struct host_share charge_host(struct sweep *sweep, int64_t to_ns)
         if (within_ns <= 0)
             continue;
         if (at->between_ns > 0 && at->end_ns > at->start_ns) {
-            int64_t between_ns = min64(within_ns * at->between_ns / (at->end_ns - at->start_ns), within_ns);
+            int64_t between_ns =
+                min64(round64((double)within_ns * ratio(at->between_ns, at->end_ns - at->start_ns)), within_ns);
             charge(sweep, ledger->swept_ns + between_ns, at->cause_before);
         }
         if (at->cause == IDLE_ROUND_TRIP) {
@@ -223,8 +223,7 @@ static void sweep_command(struct sweep *sweep, const struct command *command)
         return;
     }
     int64_t times[TIME_COUNT];
-    memcpy(times, command->times, sizeof times);
-    clock_map_apply(&sweep->ledger->clock, command->sighting, times);
+    clock_map_apply(&sweep->ledger->clock, &sweep->ledger->line, &command->sighting, command->times, times);
     credit_owners(sweep->tally, command, operation, times);
 
     /* A marker does no work, but it shows what the commands behind it were waiting for. */
@@ -243,7 +242,7 @@ static void sweep_command(struct sweep *sweep, const struct command *command)
         operation->small_count++;
         operation->small_cost_ns += overhead_ns + busy_ns;
     }
-    if (!spans_add(&sweep->ledger->busy, command->times[START], command->times[END] - late_ns))
+    if (!spans_add(&sweep->ledger->busy, (struct span){command->times[START], command->times[END] - late_ns}))
         tally_out_of_memory(sweep->tally);
 }
 
@@ -301,6 +300,7 @@ static void sweep_ledger(struct tally *tally, struct ledger *ledger, int64_t for
     }
     const struct process *process = list_at(&tally->profile.processes, 0);
     clock_map_solve(&ledger->clock, process ? process->clock_origin_ns : 0);
+    ledger->line = (struct clock_line){0};
     int64_t idle_until_ns = min64(forced_ns, sweep.trusted_ns);
     for (size_t i = 0; i < ended->count; i++) {
         struct command *command = &ended->items[order[i].index];
@@ -328,8 +328,6 @@ static void sweep_ledger(struct tally *tally, struct ledger *ledger, int64_t for
 
 void account_command(struct tally *tally, struct ledger *ledger, const struct command *command)
 {
-    struct command *previous = list_last(&ledger->ended);
-    int64_t previous_start = previous ? previous->times[START] : 0;
     struct command *ended = list_push(&ledger->ended);
     if (!ended) {
         tally_out_of_memory(tally);
@@ -337,7 +335,7 @@ void account_command(struct tally *tally, struct ledger *ledger, const struct co
     }
     *ended = *command;
     if (command->outcome != OUTCOME_SUCCEEDED)
-        ended->times[START] = previous_start;
+        ended->times[START] = ledger->ended.count > 1 ? ended[-1].times[START] : 0;
     if (!(command->flags & COMMAND_OUT_OF_ORDER)) {
         uint32_t recent = (uint32_t)command->queue % RECENT_QUEUES;
         ledger->queues[recent] = command->queue;
@@ -359,8 +357,19 @@ static void forget_older_history(struct tally *tally)
     memmove(tally->history.items, tally->history.items + dropped, tally->history.count * sizeof(struct segment));
 }
 
+/* Ends the open run, whose calls then count as time inside OpenCL. */
+static void close_run(struct tally *tally)
+{
+    const struct segment *run = list_last(&tally->history);
+    if (run && tally->run_until_ns &&
+        !spans_add(&tally->in_calls, (struct span){run->start_ns, run->end_ns, run->between_ns}))
+        tally_out_of_memory(tally);
+    tally->run_until_ns = 0;
+}
+
 static void add_segment(struct tally *tally, struct segment segment)
 {
+    close_run(tally);
     if (unlikely(tally->history.count >= MAX_HISTORY))
         forget_older_history(tally);
     struct segment *added = list_push(&tally->history);
@@ -375,29 +384,32 @@ static int64_t history_end_ns(const struct tally *tally)
     return last ? last->end_ns : tally->history_begin_ns;
 }
 
-void account_call(struct tally *tally, const struct record *record)
+void account_add_call(struct tally *tally, const struct record *record)
 {
-    int64_t free_ns = history_end_ns(tally);
-    int64_t start_ns = max64(record->time_ns - record->duration_ns, free_ns), end_ns = max64(record->time_ns, free_ns);
-    int32_t cause = cause_of_call(record), cause_before = cause_outside_calls(tally);
-    struct landmark landmark = {0};
-    if (record->site || record->kind == RECORD_COMMAND || cause != IDLE_API)
-        landmark = (struct landmark){(int32_t)record->api + 1, (int32_t)record->site, (int32_t)record->scope};
-    tally->waiting_ns += cause == IDLE_ROUND_TRIP ? record->duration_ns : 0;
-    struct segment *last = list_last(&tally->history);
-    if (last && end_ns - free_ns < TRIVIAL_NS && end_ns - last->start_ns < LONGEST_RUN_NS && last->trivial &&
-        cause == IDLE_API && last->cause_before == cause_before) {
-        last->between_ns += start_ns - free_ns;
-        last->end_ns = end_ns;
-        if (landmark.api)
-            last->latest = landmark;
-        if (!last->first.api)
-            last->first = landmark;
-        return;
-    }
-    bool trivial = cause == IDLE_API && end_ns - start_ns < TRIVIAL_NS;
-    add_segment(tally, (struct segment){start_ns, end_ns, 0, cause, cause_before, landmark,
-                                        landmark.api || !last ? landmark : last->latest, trivial});
+    const struct segment *last = list_last(&tally->history);
+    int64_t free_ns = history_end_ns(tally), start_ns = record->time_ns - record->duration_ns;
+    struct segment segment = {max64(start_ns, free_ns), max64(record->time_ns, free_ns), 0,
+                              record->duration_ns < TRIVIAL_NS ? IDLE_API : cause_of_call(record),
+                              cause_outside_calls(tally)};
+    if (record->site || record->kind == RECORD_COMMAND || segment.cause != IDLE_API)
+        segment.first = landmark_of(record);
+    segment.latest = segment.first.api || !last ? segment.first : last->latest;
+    tally->waiting_ns += segment.cause == IDLE_ROUND_TRIP ? record->duration_ns : 0;
+    add_segment(tally, segment);
+    if (record->duration_ns < TRIVIAL_NS)
+        tally->run_until_ns = segment.start_ns + LONGEST_RUN_NS;
+    else if (!spans_add(&tally->in_calls,
+                        (struct span){min64(max64(start_ns, tally->begin_ns), record->time_ns), record->time_ns}))
+        tally_out_of_memory(tally);
+}
+
+void account_note_map(struct tally *tally, const struct detail *detail)
+{
+    int64_t change = detail->status ? 0 : !!(detail->flags & COMMAND_MAPS) - !!(detail->flags & COMMAND_UNMAPS);
+    int64_t open_maps = detail->kind == KIND_KERNEL ? 0 : max64(tally->open_maps + change, 0);
+    if (!open_maps != !tally->open_maps)
+        close_run(tally);
+    tally->open_maps = open_maps;
 }
 
 void account_mark(struct tally *tally, int64_t time_ns)

@@ -8,21 +8,40 @@
 
 #include "core/tally.h"
 
+/* Calls and pauses this short are joined into runs. A wait that short found nothing to wait for. */
+#define TRIVIAL_NS 300
+#define LONGEST_RUN_NS (20 * MICROSECOND)
+
+static inline struct landmark landmark_of(const struct record *record)
+{
+    return (struct landmark){(int32_t)record->api + 1, (int32_t)record->site, (int32_t)record->scope};
+}
+
+void account_add_call(struct tally *tally, const struct record *record);
+
 /* Adds a timed call to the host's history. */
-void account_call(struct tally *tally, const struct record *record);
+ALWAYS_INLINE void account_call(struct tally *tally, const struct record *record)
+{
+    int64_t end_ns = record->time_ns, duration_ns = record->duration_ns;
+    struct segment *run = end_ns < tally->run_until_ns ? list_last(&tally->history) : NULL;
+    if (!run || duration_ns >= TRIVIAL_NS || end_ns - run->end_ns >= 2 * TRIVIAL_NS) {
+        account_add_call(tally, record);
+        return;
+    }
+    run->between_ns += max64(end_ns - duration_ns - run->end_ns, 0);
+    run->end_ns = max64(end_ns, run->end_ns);
+    if (record->site) {
+        run->latest = landmark_of(record);
+        if (!run->first.api)
+            run->first = run->latest;
+    }
+}
 
 /* Ends the current stretch of host time, because its cause is about to change. */
 void account_mark(struct tally *tally, int64_t time_ns);
 
 /* Only maps since the last launch count as host work: one that outlasts a launch is persistent. */
-static inline void account_note_maps(struct tally *tally, const struct detail *detail)
-{
-    if (detail->kind == KIND_KERNEL)
-        tally->open_maps = 0;
-    else if (!detail->status)
-        tally->open_maps =
-            max64(tally->open_maps + !!(detail->flags & COMMAND_MAPS) - !!(detail->flags & COMMAND_UNMAPS), 0);
-}
+void account_note_map(struct tally *tally, const struct detail *detail);
 
 /* Takes a command that succeeded. */
 void account_command(struct tally *tally, struct ledger *ledger, const struct command *command);

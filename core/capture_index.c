@@ -1,5 +1,7 @@
 #include "core/capture_index.h"
 
+#include "core/record_read.h"
+
 #include <errno.h>
 #include <sys/file.h>
 #include <sys/stat.h>

@@ -4,11 +4,9 @@
 
 #include <math.h>
 
-/* Clocks are taken to drift apart by less than 1 part in 2,048, or 488 ppm. */
-#define SLACK(elapsed_ns) (llabs(elapsed_ns) >> 11)
-
 /* Allows for the error of our own reading of the host's clock. */
 #define TOLERANCE_NS 500
+#define TIGHT_NS (2 * MICROSECOND)
 
 /* Smaller disagreements come from coarse timers, and are not worth a warning. */
 #define CONFLICT_NS (50 * MICROSECOND)
@@ -17,7 +15,7 @@
 LAYOUT(knot_layout, INT(window), INT(host_ns), INT(low_ns), INT(high_ns));
 #undef T
 #define T struct clock_map
-PUBLIC_LAYOUT(clock_map_layout, LIST_OF(knots, knot_layout), INT(conflicts), INT(timer_probes));
+PUBLIC_LAYOUT(clock_map_layout, LIST_OF(knots, knot_layout), INT(conflicts), INT(timer_probes), INT(content_until_ns));
 #undef T
 
 static int64_t width_ns(const struct knot *knot)
@@ -28,7 +26,7 @@ static int64_t width_ns(const struct knot *knot)
 /* Applies what `other` implies to `knot`. If the two disagree it changes nothing, and returns by how much. */
 static int64_t narrow(struct knot *knot, const struct knot *other)
 {
-    int64_t slack_ns = SLACK(knot->host_ns - other->host_ns);
+    int64_t slack_ns = CLOCK_SLACK(knot->host_ns - other->host_ns);
     int64_t low_ns = max64(knot->low_ns, other->low_ns - slack_ns);
     int64_t high_ns = min64(knot->high_ns, other->high_ns + slack_ns);
     if (low_ns > high_ns)
@@ -59,24 +57,21 @@ static void observe(struct clock_map *map, struct knot seen)
     }
 }
 
-static int64_t first_time(const int64_t times[TIME_COUNT])
+void clock_map_observe(struct clock_map *map, const struct sighting *sighting, const int64_t times[TIME_COUNT])
 {
-    return times[QUEUED] != UNMEASURED ? times[QUEUED] : times[START];
-}
-
-void clock_map_add_command(struct clock_map *map, struct sighting sighting, const int64_t times[TIME_COUNT])
-{
-    int64_t first_ns = first_time(times);
-    struct knot seen = {.host_ns = sighting.call_ns,
-                        .low_ns = sighting.call_ns - first_ns - TOLERANCE_NS,
-                        .high_ns = sighting.seen_ns - times[END] + SLACK(times[END] - first_ns) + TOLERANCE_NS};
+    int64_t first_ns = times[times[QUEUED] != UNMEASURED ? QUEUED : START];
+    struct knot seen = {.host_ns = sighting->call_ns,
+                        .low_ns = sighting->call_ns - first_ns - TOLERANCE_NS,
+                        .high_ns = sighting->seen_ns - times[END] + CLOCK_SLACK(times[END] - first_ns) + TOLERANCE_NS};
     if (times[QUEUED] != UNMEASURED)
-        seen.high_ns = min64(seen.high_ns, sighting.return_ns - first_ns + TOLERANCE_NS);
+        seen.high_ns = min64(seen.high_ns, sighting->return_ns - first_ns + TOLERANCE_NS);
     if (unlikely(seen.high_ns < seen.low_ns)) {
         /* By the device's clock the command took longer than the host waited for it. */
         map->conflicts += seen.low_ns - seen.high_ns > CONFLICT_NS;
-        seen.high_ns = sighting.return_ns - first_ns + TOLERANCE_NS;
+        seen.high_ns = sighting->return_ns - first_ns + TOLERANCE_NS;
     }
+    if (width_ns(&seen) < TIGHT_NS)
+        map->content_until_ns = max64(map->content_until_ns, sighting->call_ns + 10 * TIGHT_NS);
     observe(map, seen);
 }
 
@@ -149,28 +144,22 @@ void clock_map_solve(struct clock_map *map, int64_t origin_ns)
     map->drift = measure_drift(map);
 }
 
-static int64_t offset_at(const struct clock_map *map, int64_t host_ns)
+struct clock_line clock_map_line(const struct clock_map *map, int64_t host_ns)
 {
-    const struct knot *knot = map->knots.items, *last = knot + map->knots.count - 1;
-    if (map->is_host_clock)
-        return knot->offset_ns;
+    const struct knot *knot = map->knots.items, *last = list_last(&map->knots);
+    if (!last || map->is_host_clock)
+        return (struct clock_line){INT64_MIN, INT64_MAX, 0, last ? last->offset_ns : 0};
     for (size_t count = map->knots.count; count > 1; count -= count / 2)
         if (knot[count / 2].host_ns <= host_ns)
             knot += count / 2;
-    double slope = isnan(map->drift) ? 0 : map->drift;
-    if (knot < last && knot->host_ns <= host_ns && knot[1].host_ns > host_ns)
-        slope = (double)(knot[1].offset_ns - knot->offset_ns) / (double)(knot[1].host_ns - knot->host_ns);
-    return knot->offset_ns + round64(slope * (double)(host_ns - knot->host_ns));
-}
-
-void clock_map_apply(const struct clock_map *map, struct sighting sighting, int64_t times[TIME_COUNT])
-{
-    int64_t first_ns = first_time(times), earliest_ns = sighting.call_ns;
-    for (int i = QUEUED; i < TIME_COUNT; i++) {
-        if (times[i] == UNMEASURED)
-            continue;
-        int64_t roughly_ns = sighting.call_ns + (times[i] - first_ns);
-        int64_t mapped_ns = map->knots.count ? times[i] + offset_at(map, roughly_ns) : roughly_ns;
-        times[i] = earliest_ns = clamp64(mapped_ns, earliest_ns, i == QUEUED ? sighting.return_ns : sighting.seen_ns);
+    struct clock_line line = {knot->host_ns, INT64_MAX, knot->host_ns, knot->offset_ns,
+                              isnan(map->drift) ? 0 : map->drift};
+    if (host_ns < knot->host_ns) {
+        line.from_ns = INT64_MIN;
+        line.to_ns = knot->host_ns;
+    } else if (knot < last && knot[1].host_ns > host_ns) {
+        line.to_ns = knot[1].host_ns;
+        line.slope = (double)(knot[1].offset_ns - knot->offset_ns) / (double)(knot[1].host_ns - knot->host_ns);
     }
+    return line;
 }

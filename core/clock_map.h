@@ -17,8 +17,9 @@ struct knot {
 /* All zeros is empty. */
 struct clock_map {
     LIST(struct knot) knots;
-    int64_t conflicts;    /* observations that no steady clock could give */
-    int64_t timer_probes; /* those that came from clGetDeviceAndHostTimer */
+    int64_t conflicts;        /* observations that no steady clock could give */
+    int64_t timer_probes;     /* those that came from clGetDeviceAndHostTimer */
+    int64_t content_until_ns; /* the bounds are tight, so commands enqueued before this would add little */
     /* Set by clock_map_solve(). */
     bool is_host_clock;
     int64_t jumps; /* conflicts between windows */
@@ -36,8 +37,19 @@ struct sighting {
 
 enum { QUEUED, SUBMIT, START, END, TIME_COUNT };
 
+/* Clocks are taken to drift apart by less than 1 part in 2,048, or 488 ppm. */
+#define CLOCK_SLACK(elapsed_ns) (llabs(elapsed_ns) >> 11)
+
+void clock_map_observe(struct clock_map *map, const struct sighting *sighting, const int64_t times[TIME_COUNT]);
+
 /* times[QUEUED] and times[SUBMIT] may be UNMEASURED. */
-void clock_map_add_command(struct clock_map *map, struct sighting sighting, const int64_t times[TIME_COUNT]);
+ALWAYS_INLINE void clock_map_add_command(struct clock_map *map, const struct sighting *sighting,
+                                         const int64_t times[TIME_COUNT])
+{
+    if (sighting->call_ns >= map->content_until_ns ||
+        unlikely(times[END] - times[START] > sighting->seen_ns - sighting->call_ns))
+        clock_map_observe(map, sighting, times);
+}
 
 /* The device's clock read `device_ns` between two host times. Ignored if it disagrees with the commands. */
 void clock_map_add_probe(struct clock_map *map, int64_t before_ns, int64_t after_ns, int64_t device_ns);
@@ -45,5 +57,38 @@ void clock_map_add_probe(struct clock_map *map, int64_t before_ns, int64_t after
 /* `origin_ns` is CLOCK_MONOTONIC_RAW at host time zero: some drivers stamp commands with that very clock. */
 void clock_map_solve(struct clock_map *map, int64_t origin_ns);
 
-/* Turns a command's times into host times that lie between its enqueue call and the moment that it was seen. */
-void clock_map_apply(const struct clock_map *map, struct sighting sighting, int64_t times[TIME_COUNT]);
+/* One straight piece of a solved map, kept between commands. All zeros is none. */
+struct clock_line {
+    int64_t from_ns, to_ns; /* where it holds */
+    int64_t host_ns, offset_ns;
+    double slope;
+};
+
+struct clock_line clock_map_line(const struct clock_map *map, int64_t host_ns);
+
+/*
+ * Turns a command's times into host times that lie between its enqueue call and the moment that it was seen.
+ */
+ALWAYS_INLINE void clock_map_apply(const struct clock_map *map, struct clock_line *line,
+                                   const struct sighting *sighting, const int64_t times[TIME_COUNT],
+                                   int64_t host_times[TIME_COUNT])
+{
+    int64_t first_ns = times[times[QUEUED] != UNMEASURED ? QUEUED : START], earliest_ns = sighting->call_ns;
+    int64_t offset_ns = 0, found_at_ns = 0;
+#pragma GCC unroll 4
+    for (int i = QUEUED; i < TIME_COUNT; i++) {
+        /* No clock drifts by more than a few nanoseconds in this time. */
+        int64_t elapsed_ns = times[i] == UNMEASURED ? found_at_ns : times[i] - first_ns;
+        if (i == QUEUED || unlikely(elapsed_ns - found_at_ns > 16 * MICROSECOND)) {
+            int64_t roughly_ns = sighting->call_ns + (found_at_ns = elapsed_ns);
+            if (unlikely(roughly_ns < line->from_ns || roughly_ns >= line->to_ns))
+                *line = clock_map_line(map, roughly_ns);
+            offset_ns = line->offset_ns + round64(line->slope * (double)(roughly_ns - line->host_ns));
+        }
+        if (likely(times[i] != UNMEASURED))
+            host_times[i] = earliest_ns =
+                clamp64(times[i] + offset_ns, earliest_ns, i == QUEUED ? sighting->return_ns : sighting->seen_ns);
+        else
+            host_times[i] = UNMEASURED;
+    }
+}

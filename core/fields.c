@@ -7,8 +7,8 @@ const struct layout int_layout = {sizeof(int64_t), 1, &(const struct field){.typ
 const struct layout text_layout = {sizeof(char *), 1, &(const struct field){.type = FIELD_TEXT}};
 
 #define T struct stats
-PUBLIC_LAYOUT(stats_layout, INT(count), INT(total), INT(min), INT(max), REAL(mean), REAL(squares),
-              LIST_OF(samples, int_layout), INT(first_bucket), LIST_OF(buckets, int_layout));
+PUBLIC_LAYOUT(stats_layout, INT(count), INT(total), INT(min), INT(max), REAL(centre), REAL(deviations), REAL(squares),
+              LIST_OF(samples, int_layout), INT(first_bucket), LIST_OF(buckets, int_layout), INT(next_sample));
 #undef T
 
 size_t field_bytes(const struct field *field)

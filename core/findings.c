@@ -291,7 +291,7 @@ static struct waste find_waste(struct inquiry *inquiry, waste_fn *share_wasted)
             double share = kernel->device == inquiry->device->id ? share_wasted(inquiry->device, kernel, shape) : 0;
             int64_t cost_ns = round64((double)shape->time_ns.total * share);
             /* A launch this short is all overhead, whatever its shape. */
-            if (share < 0.25 || shape->time_ns.mean < (double)TINY_KERNEL_NS || !matters(inquiry, cost_ns, 0.1))
+            if (share < 0.25 || stats_mean(&shape->time_ns) < (double)TINY_KERNEL_NS || !matters(inquiry, cost_ns, 0.1))
                 continue;
             blame(inquiry, kernel);
             waste.cost_ns += cost_ns;

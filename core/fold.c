@@ -2,9 +2,6 @@
 
 #include "core/capture.h"
 
-/* Far more than the clocks of two cores differ by, which is how a record can sort before one that it depends on. */
-#define DEFERRAL_NS MILLISECOND
-
 struct progress {
     LIST(struct place) places;
     int64_t folded_bytes;
@@ -45,11 +42,12 @@ static bool refill(struct fold *fold, struct cursor *cursor)
             break;
         cursor->place = (struct place){.sequence = cursor->place.sequence + 1};
         cursor->codec = (struct codec){0};
+        cursor->head.thread = cursor->head.scope = 0;
     }
     return false;
 }
 
-ALWAYS_INLINE bool load_head(struct fold *fold, struct cursor *cursor)
+bool fold_load_head(struct fold *fold, struct cursor *cursor)
 {
     cursor->loaded = cursor->deferred = false;
     if (unlikely(cursor->input.bad) || (unlikely(cursor->input.at == cursor->input.end) && !refill(fold, cursor)))
@@ -60,7 +58,7 @@ ALWAYS_INLINE bool load_head(struct fold *fold, struct cursor *cursor)
     return cursor->loaded = !cursor->input.bad;
 }
 
-ALWAYS_INLINE void sift_down(struct cursor **heap, size_t count, size_t at)
+void fold_sift(struct cursor **heap, size_t count, size_t at)
 {
     struct cursor *moved = heap[at];
     for (size_t child; (child = 2 * at + 1) < count; at = child) {
@@ -72,34 +70,22 @@ ALWAYS_INLINE void sift_down(struct cursor **heap, size_t count, size_t at)
     heap[at] = moved;
 }
 
-bool fold_run(struct fold *fold, struct sink sink, int64_t until_ns, int64_t most)
+size_t fold_begin(struct fold *fold, int64_t until_ns)
 {
     size_t count = 0;
     for (int64_t lane = 0, lanes = fold->source.count_lanes(fold->source.context); lane < lanes; lane++) {
         struct cursor *cursor = cursor_of(fold, (size_t)lane);
-        if (cursor && (cursor->loaded || load_head(fold, cursor)) && cursor->head.time_ns <= until_ns)
+        if (cursor && (cursor->loaded || fold_load_head(fold, cursor)) && cursor->head.time_ns <= until_ns)
             fold->heap.items[count++] = cursor;
     }
-    struct cursor **heap = fold->heap.items;
     for (size_t at = count / 2; at > 0; at--)
-        sift_down(heap, count, at - 1);
+        fold_sift(fold->heap.items, count, at - 1);
+    return count;
+}
 
-    for (; count && most > 0; most--) {
-        struct cursor *cursor = heap[0];
-        if (likely(sink.take(sink.context, &cursor->head, cursor->deferred))) {
-            int64_t offset = cursor->input.at - cursor->chunk_bytes;
-            fold->folded_bytes += offset - cursor->place.offset;
-            cursor->place.offset = offset;
-            if (!load_head(fold, cursor) || cursor->head.time_ns > until_ns)
-                heap[0] = heap[--count];
-        } else {
-            cursor->deferred = true;
-            cursor->due_ns += DEFERRAL_NS;
-        }
-        if (count > 1)
-            sift_down(heap, count, 0);
-    }
-    return count > 0;
+bool fold_run(struct fold *fold, struct sink sink, int64_t until_ns, int64_t most)
+{
+    return fold_run_inline(fold, sink, until_ns, most);
 }
 
 void fold_save(const struct fold *fold, FILE *out)

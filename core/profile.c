@@ -39,7 +39,7 @@ LARGEST_FIRST(compare_anomalies, struct anomaly, -row->time_ns, compare64(a->dur
 /* Scales a sample's total up to all that were counted. Unmeasured when nothing was left out, or everything was. */
 static int64_t estimate_total_ns(const struct stats *timed, int64_t left_out)
 {
-    return left_out > 0 && timed->count ? round64(timed->mean * (double)(timed->count + left_out)) : UNMEASURED;
+    return left_out > 0 && timed->count ? round64(stats_mean(timed) * (double)(timed->count + left_out)) : UNMEASURED;
 }
 
 static void derive_operation(struct operation *operation)

@@ -16,7 +16,8 @@ static inline double real_log(double value)
     bits -= (uint64_t)exponent << 52;
     memcpy(&value, &bits, sizeof bits);
     double s = (value - 1) / (value + 1), q = s * s;
-    return (double)exponent * M_LN2 + 2 * s * (1 + q * (1.0 / 3 + q * (1.0 / 5 + q * (1.0 / 7 + q * (1.0 / 9)))));
+    return (double)exponent * M_LN2 +
+           2 * s * ((1 + q * (1.0 / 3)) + q * q * ((1.0 / 5 + q * (1.0 / 7)) + q * q * (1.0 / 9)));
 }
 
 static inline double real_exp(double power)

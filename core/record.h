@@ -13,11 +13,13 @@
 enum record_kind {
     RECORD_CONTEXT = 1, /* who writes the records that follow */
     RECORD_CALL,        /* an OpenCL call returned */
-    RECORD_LONG_CALL,   /* the same, with an error or a call site */
     RECORD_COMMAND,     /* a call that enqueues a command returned */
     RECORD_DONE,        /* a command ended */
+    RECORD_FAILED,      /* the same with an error; it is read as RECORD_DONE */
     RECORD_SCOPE,       /* a scope ended */
     RECORD_FACT,        /* anything rare */
+    /* From here on, a RECORD_CALL with no error and no site, of the function with this much less as its number. */
+    RECORD_PLAIN_CALL = 16,
 };
 
 enum command_kind { KIND_KERNEL, KIND_TRANSFER, KIND_MARKER, KIND_BARRIER, KIND_OTHER, KIND_COUNT };
@@ -32,14 +34,15 @@ enum command_flag {
     COMMAND_BOUND = 32, /* a launch whose arguments are known */
 };
 
-/* What a command is. Successive commands differ in little, so only changed members are stored. Add at the end. */
+/* What a command is. Successive commands differ in little, so only the 64-bit words that changed are stored. */
 struct detail {
-    int64_t global[3], local[3]; /* `local` is zero when the driver chooses */
-    int64_t bytes;               /* moved by a transfer, or bound to a kernel */
-    int64_t status;              /* of the enqueue call */
-    int64_t site, flags;
-    int64_t kernel, queue, device; /* numbered from 1; 0 for none */
-    int64_t api, kind, direction, dimensions;
+    int64_t global[3];
+    int32_t status, site;  /* of the enqueue call */
+    int64_t bytes;         /* moved by a transfer, or bound to a kernel */
+    int32_t queue, kernel; /* these and `device` are numbered from 1, with 0 for none */
+    uint8_t flags, dimensions, direction, kind;
+    uint16_t api, device;
+    int64_t local[3];    /* zero when the driver chooses */
     int64_t local_bytes; /* local memory that a kernel's arguments ask for */
 };
 
@@ -95,12 +98,11 @@ struct record {
 enum { SLOT_RUN = 64 };
 
 /* Enough for a context record and any one record but a fact's texts. */
-enum { RECORD_MAX_BYTES = (DETAIL_MEMBERS + 12) * VARINT_MAX_BYTES };
+enum { RECORD_MAX_BYTES = (DETAIL_MEMBERS + 16) * VARINT_MAX_BYTES };
 
-ALWAYS_INLINE uint8_t *put_head(uint8_t *out, struct codec *codec, enum record_kind kind, int64_t time_ns)
+ALWAYS_INLINE uint8_t *put_head(uint8_t *out, struct codec *codec, unsigned kind, int64_t time_ns)
 {
-    *out++ = (uint8_t)kind;
-    out = put_signed(out, time_ns - codec->time_ns);
+    out = put_signed(put_unsigned(out, kind), time_ns - codec->time_ns);
     codec->time_ns = time_ns;
     return out;
 }
@@ -122,10 +124,10 @@ ALWAYS_INLINE uint8_t *put_context(uint8_t *out, struct codec *codec, int64_t th
 ALWAYS_INLINE uint8_t *put_call(uint8_t *out, struct codec *codec, int64_t time_ns, int64_t duration_ns, enum api api,
                                 int64_t status, int64_t site)
 {
-    bool is_long = status || site;
-    out = put_head(out, codec, is_long ? RECORD_LONG_CALL : RECORD_CALL, time_ns);
-    out = put_unsigned(put_duration(out, duration_ns), api);
-    return is_long ? put_unsigned(put_signed(out, status), (uint64_t)site) : out;
+    if (likely(!status && !site))
+        return put_duration(put_head(out, codec, RECORD_PLAIN_CALL + api, time_ns), duration_ns);
+    out = put_duration(put_head(out, codec, RECORD_CALL, time_ns), duration_ns);
+    return put_unsigned(put_signed(put_unsigned(out, api), status), (uint64_t)site);
 }
 
 ALWAYS_INLINE uint8_t *put_command(uint8_t *out, struct codec *codec, int64_t time_ns, int64_t duration_ns,
@@ -143,6 +145,7 @@ ALWAYS_INLINE uint8_t *put_command(uint8_t *out, struct codec *codec, int64_t ti
         return put_unsigned(out, index);
 
     uint64_t changed = 0;
+#pragma GCC unroll 32
     for (int i = 0; i < DETAIL_MEMBERS; i++)
         changed |= (uint64_t)(now[i] != before[i]) << i;
     out = put_unsigned(out, changed * RECENT_DETAILS + index);
@@ -157,12 +160,12 @@ ALWAYS_INLINE uint8_t *put_command(uint8_t *out, struct codec *codec, int64_t ti
 ALWAYS_INLINE uint8_t *put_done(uint8_t *out, struct codec *codec, int64_t time_ns, int64_t slot, int64_t status,
                                 const int64_t times[TIME_COUNT])
 {
-    out = put_head(out, codec, RECORD_DONE, time_ns);
-    out = put_signed(put_unsigned(out, (uint64_t)slot), status);
-    if (status)
-        return out;
+    out = put_unsigned(put_head(out, codec, status ? RECORD_FAILED : RECORD_DONE, time_ns), (uint64_t)slot);
+    if (unlikely(status))
+        return put_signed(out, status);
     out = put_signed(out, times[QUEUED] - codec->queued_ns);
     codec->queued_ns = times[QUEUED];
+#pragma GCC unroll 4
     for (int i = SUBMIT; i < TIME_COUNT; i++)
         out = put_unsigned(out, (uint64_t)(times[i] - times[i - 1]));
     return out;
@@ -178,6 +181,3 @@ ALWAYS_INLINE uint8_t *put_scope(uint8_t *out, struct codec *codec, int64_t time
 /* The room that put_fact() needs when it cuts each text at `text_bytes`. */
 size_t fact_bytes(const struct fact *fact, size_t text_bytes);
 uint8_t *put_fact(uint8_t *out, struct codec *codec, int64_t time_ns, const struct fact *fact, size_t text_bytes);
-
-/* Reads one record, and the context before it. Failure sets input->bad. */
-void get_record(struct input *input, struct codec *codec, struct record *record);

@@ -27,7 +27,7 @@ static bool take(void *context, const struct record *record, bool last_try)
     struct recorder *recorder = context;
     if (session_record(&recorder->main, record, last_try) == SESSION_OUT_OF_ORDER)
         return false;
-    if (unlikely(recorder->named.count) && !(record->kind == RECORD_FACT && record->fact.kind == FACT_RESET))
+    if (!(record->kind == RECORD_FACT && record->fact.kind == FACT_RESET))
         list_each(session, &recorder->named)
             session_record(*session, record, true);
     return true;
@@ -38,7 +38,12 @@ bool recorder_fold(struct recorder *recorder, int64_t now_ns)
     if (recorder->main.completed)
         return false;
     recorder->store->file.header->live.alive_ns = now_ns;
-    return fold_run(&recorder->fold, (struct sink){recorder, take}, now_ns, RECORDS_PER_FOLD);
+    if (recorder->named.count)
+        return fold_run(&recorder->fold, (struct sink){recorder, take}, now_ns, RECORDS_PER_FOLD);
+    int64_t before = recorder->fold.folded_bytes;
+    bool more = tally_fold(&recorder->main.tally, &recorder->fold, now_ns, RECORDS_PER_FOLD);
+    recorder->main.cached &= recorder->fold.folded_bytes == before;
+    return more;
 }
 
 static void checkpoint(struct recorder *recorder)

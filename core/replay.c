@@ -50,7 +50,7 @@ bool replay_all(struct capture *capture, struct tally *tally)
     struct fold fold = {.source = capture_source(capture)};
     capture->gap = false;
     if (status->checkpoint ? resume(capture, tally, &fold) : replay_start(capture, tally))
-        fold_run(&fold, (struct sink){tally, tally_take}, INT64_MAX, INT64_MAX);
+        tally_fold(tally, &fold, INT64_MAX, INT64_MAX);
 
     bool excused = capture->cut || status->spilled;
     bool incomplete =
@@ -93,7 +93,8 @@ static void list_blocked_calls(const struct capture *capture, struct tally *tall
     /* A call that has not returned has no record, yet its time was spent inside OpenCL. */
     list_each(call, &tally->profile.blocked_calls)
         if (call->since_ns != UNMEASURED)
-            spans_add(&tally->in_calls, clamp64(call->since_ns + tally->begin_ns, tally->begin_ns, end_ns), end_ns);
+            spans_add(&tally->in_calls,
+                      (struct span){clamp64(call->since_ns + tally->begin_ns, tally->begin_ns, end_ns), end_ns});
 }
 
 struct windowed {

@@ -4,13 +4,13 @@
 
 #include <string.h>
 
-enum { FRESH_LIMIT = 2048, SETTLED_LIMIT = 16384, POOL_SIZE = 8 };
+enum { FRESH_LIMIT = 1024, SETTLED_LIMIT = 16384, POOL_SIZE = 32 };
 
 #define T struct span
 LAYOUT(span_layout, INT(start_ns), INT(end_ns), INT(idle_ns), INT(doubt_ns));
 #undef T
 #define T struct spans
-PUBLIC_LAYOUT(spans_layout, LIST_OF(settled, span_layout), LIST_OF(fresh, span_layout), BOOL(shuffled));
+PUBLIC_LAYOUT(spans_layout, LIST_OF(settled, span_layout), LIST_OF(fresh, span_layout));
 #undef T
 
 static int64_t covered_ns(const struct span *span)
@@ -36,9 +36,14 @@ static void pool_older_half(struct spans *spans)
     struct span *items = spans->settled.items;
     size_t pools = spans->settled.count / 2 / POOL_SIZE, rest = spans->settled.count - pools * POOL_SIZE;
     for (size_t pool = 0; pool < pools; pool++) {
-        items[pool] = items[pool * POOL_SIZE];
-        for (size_t i = 1; i < POOL_SIZE; i++)
-            join(&items[pool], &items[pool * POOL_SIZE + i]);
+        const struct span *first = &items[pool * POOL_SIZE];
+        struct span pooled = {first->start_ns, first[POOL_SIZE - 1].end_ns,
+                              first[POOL_SIZE - 1].end_ns - first->start_ns};
+        for (const struct span *span = first; span < first + POOL_SIZE; span++) {
+            pooled.idle_ns -= covered_ns(span);
+            pooled.doubt_ns += span->doubt_ns;
+        }
+        items[pool] = pooled;
     }
     memmove(items + pools, items + pools * POOL_SIZE, rest * sizeof *items);
     spans->settled.count = pools + rest;
@@ -51,8 +56,8 @@ static bool settle(struct spans *spans)
         return true;
     if (!list_reach(&spans->settled, all - 1))
         return false;
-    struct ranked *order = spans->shuffled ? order_by(spans->fresh.items, fresh, sizeof(struct span), 0) : NULL;
-    if (spans->shuffled && !order) {
+    struct ranked *order = order_by(spans->fresh.items, fresh, sizeof(struct span), 0);
+    if (!order) {
         spans->settled.count = old;
         return false;
     }
@@ -61,7 +66,7 @@ static bool settle(struct spans *spans)
     struct span *items = spans->settled.items;
     while (fresh) {
         size_t to = old + fresh - 1;
-        const struct span *latest = &spans->fresh.items[order ? order[fresh - 1].index : fresh - 1];
+        const struct span *latest = &spans->fresh.items[order[fresh - 1].index];
         if (old && items[old - 1].start_ns > latest->start_ns) {
             items[to] = items[--old];
         } else {
@@ -79,29 +84,25 @@ static bool settle(struct spans *spans)
     }
     spans->settled.count = last + 1;
     spans->fresh.count = 0;
-    spans->shuffled = false;
-    if (spans->settled.count + FRESH_LIMIT > SETTLED_LIMIT)
-        pool_older_half(spans);
     return true;
 }
 
-bool spans_add(struct spans *spans, int64_t start_ns, int64_t end_ns)
+bool spans_insert(struct spans *spans, struct span span)
 {
-    /* Absorbing the newest spans keeps `fresh` sorted for intervals that come in order of either end. */
-    for (struct span *last; (last = list_last(&spans->fresh)) && last->end_ns >= start_ns; spans->fresh.count--) {
-        if (last->start_ns > end_ns) {
-            spans->shuffled = true;
-            break;
-        }
-        start_ns = min64(start_ns, last->start_ns);
-        end_ns = max64(end_ns, last->end_ns);
-    }
-    if (unlikely(spans->fresh.count >= FRESH_LIMIT) && !settle(spans))
+    bool crowded = spans->settled.count + FRESH_LIMIT > SETTLED_LIMIT;
+    if ((crowded || spans->fresh.count >= FRESH_LIMIT) && !settle(spans))
         return false;
-    struct span *span = list_push(&spans->fresh);
-    if (span)
-        *span = (struct span){.start_ns = start_ns, .end_ns = end_ns};
-    return span;
+    if (crowded)
+        pool_older_half(spans);
+    struct span *last = list_last(&spans->settled);
+    if (last && span.start_ns >= last->start_ns && span.start_ns < last->end_ns) {
+        join(last, &span);
+        return true;
+    }
+    struct span *added = !last || span.start_ns >= last->end_ns ? list_push(&spans->settled) : list_push(&spans->fresh);
+    if (added)
+        *added = span;
+    return added;
 }
 
 int64_t spans_total(struct spans *spans, int64_t *doubt_ns)

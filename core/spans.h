@@ -17,14 +17,22 @@ struct span {
 /* All zeros is empty. */
 struct spans {
     LIST(struct span) settled; /* sorted and disjoint */
-    LIST(struct span) fresh;
-    bool shuffled; /* `fresh` is not sorted */
+    LIST(struct span) fresh;   /* those that did not come in order */
 };
 
 extern const struct layout spans_layout;
 
+bool spans_insert(struct spans *spans, struct span span);
+
 /* False if memory is short. */
-bool spans_add(struct spans *spans, int64_t start_ns, int64_t end_ns);
+ALWAYS_INLINE bool spans_add(struct spans *spans, struct span span)
+{
+    size_t count = spans->settled.count;
+    if (unlikely(!count || count >= spans->settled.capacity || span.start_ns < spans->settled.items[count - 1].end_ns))
+        return spans_insert(spans, span);
+    spans->settled.items[spans->settled.count++] = span;
+    return true;
+}
 
 /* The time that is surely covered. Up to `*doubt_ns` more may be. UNMEASURED if memory is short. */
 int64_t spans_total(struct spans *spans, int64_t *doubt_ns);

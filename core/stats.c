@@ -1,8 +1,8 @@
 #include "core/stats.h"
 
 #include "core/order.h"
+#include "core/real.h"
 
-#include <math.h>
 #include <string.h>
 
 static int bucket_shift(int64_t bucket)
@@ -41,8 +41,25 @@ static void count_samples(struct stats *into, const struct stats *from)
         stats_count_bucket(into, bucket_of(max64(*sample, 0)), 1);
 }
 
+static double squares_about_mean(const struct stats *stats)
+{
+    double squares =
+        stats->count > 1 ? stats->squares - stats->deviations * stats->deviations / (double)stats->count : 0;
+    return squares > 0 ? squares : 0;
+}
+
+static void recentre(struct stats *stats)
+{
+    stats->squares = squares_about_mean(stats);
+    stats->centre = stats_mean(stats);
+    stats->deviations = 0;
+}
+
 void stats_keep(struct stats *stats, int64_t value)
 {
+    recentre(stats);
+    stats->min = stats->count == 1 ? value : min64(stats->min, value);
+    stats->max = max64(stats->max, value);
     if (stats->count <= STATS_SAMPLES) {
         int64_t *sample = list_append(&stats->samples);
         if (sample)
@@ -52,6 +69,15 @@ void stats_keep(struct stats *stats, int64_t value)
     if (stats->count == STATS_SAMPLES + 1)
         count_samples(stats, stats);
     stats_count_bucket(stats, bucket_of(value), 1);
+    if (stats->count < stats->next_sample)
+        return;
+    int64_t *sample = list_at(&stats->samples, hash_below((uint64_t)stats->count, STATS_SAMPLES));
+    if (sample)
+        *sample = value;
+    /* Each later value enters with the chance STATS_SAMPLES / count, so the wait for the next is geometric. */
+    double chance = STATS_SAMPLES / ((double)stats->count + 1),
+           draw = (double)(1 + hash_below(~(uint64_t)stats->count, 1 << 30)) / (1 << 30);
+    stats->next_sample = stats->count + 1 + round64(real_log(draw) / real_log(1 - chance) - 0.5);
 }
 
 int compare_values(const void *a, const void *b)
@@ -94,7 +120,7 @@ int64_t stats_percentile(const struct stats *stats, int percent)
 
 double stats_deviation(const struct stats *stats)
 {
-    return stats->count < 2 ? NAN : sqrt(stats->squares / (double)(stats->count - 1));
+    return stats->count < 2 ? NAN : sqrt(squares_about_mean(stats) / (double)(stats->count - 1));
 }
 
 void stats_merge_buckets(struct stats *into, const struct stats *from)
@@ -150,9 +176,10 @@ void stats_merge(struct stats *into, const struct stats *from)
     }
     merge_samples(into, from);
 
-    double apart = from->mean - into->mean, weight = (double)from->count / (double)count;
-    into->squares += from->squares + apart * apart * (double)into->count * weight;
-    into->mean += apart * weight;
+    recentre(into);
+    double apart = stats_mean(from) - into->centre, weight = (double)from->count / (double)count;
+    into->squares += squares_about_mean(from) + apart * apart * (double)into->count * weight;
+    into->centre += apart * weight;
     if (__builtin_add_overflow(into->total, from->total, &into->total))
         into->total = INT64_MAX;
     into->min = into->count ? min64(into->min, from->min) : from->min;

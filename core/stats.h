@@ -14,48 +14,52 @@ enum {
 /* All zeros is empty. */
 struct stats {
     int64_t count, total, min, max;
-    double mean, squares;  /* Welford's mean and sum of squared deviations */
+    /* Welford's method in blocks: deviations from the centre add up, until stats_keep() moves it to the mean. */
+    double centre, deviations, squares;
     LIST(int64_t) samples; /* every value up to STATS_SAMPLES, then a uniform sample */
+    int64_t next_sample;   /* the count at which a value next replaces one of those */
     int64_t first_bucket;
     LIST(int64_t) buckets; /* counts from first_bucket on; kept only past STATS_SAMPLES */
 };
 
 static inline int64_t bucket_of(int64_t value)
 {
-    int shift = 63 - BUCKET_BITS - __builtin_clzll((uint64_t)value | 1 << BUCKET_BITS);
-    return ((int64_t)shift << BUCKET_BITS) + (value >> shift);
+    int64_t shift = (63 ^ __builtin_clzll((uint64_t)value | 1 << BUCKET_BITS)) - BUCKET_BITS;
+    return (shift << BUCKET_BITS) + (value >> shift);
 }
 
 /* The smallest value in a bucket. */
 int64_t bucket_floor(int64_t bucket);
 
-/* The part of stats_add() that allocates. If memory is short, the percentiles become unmeasured. */
+/* The rare part of stats_add(). If memory is short, the percentiles become unmeasured. */
 void stats_keep(struct stats *stats, int64_t value);
 
 ALWAYS_INLINE void stats_add(struct stats *stats, int64_t value)
 {
     int64_t count = ++stats->count;
-    if (__builtin_add_overflow(stats->total, value, &stats->total))
+    if (unlikely(__builtin_add_overflow(stats->total, value, &stats->total)))
         stats->total = INT64_MAX;
-    stats->min = count == 1 ? value : min64(stats->min, value);
-    stats->max = max64(stats->max, value);
-    double deviation = (double)value - stats->mean;
-    stats->mean += deviation / (double)count;
-    stats->squares += deviation * ((double)value - stats->mean);
+    double deviation = (double)value - stats->centre;
+    stats->deviations += deviation;
+    stats->squares += deviation * deviation;
 
-    int64_t *bucket = list_at(&stats->buckets, bucket_of(value) - stats->first_bucket);
-    if (likely(bucket))
-        ++*bucket;
+    size_t bucket = (size_t)(bucket_of(value) - stats->first_bucket);
+    if (likely(count < stats->next_sample && value >= stats->min && value <= stats->max &&
+               bucket < stats->buckets.count))
+        stats->buckets.items[bucket]++;
     else
         stats_keep(stats, value);
-    int64_t *sample = list_at(&stats->samples, hash_below((uint64_t)count, (uint64_t)count));
-    if (unlikely(sample && count > STATS_SAMPLES))
-        *sample = value;
 }
 
 /* Nearest rank. UNMEASURED when there are no values. */
 int64_t stats_percentile(const struct stats *stats, int percent);
 void stats_percentiles(const struct stats *stats, const int *percents, int64_t *values, size_t count);
+
+/* 0 when there are no values. */
+static inline double stats_mean(const struct stats *stats)
+{
+    return stats->count > 0 ? stats->centre + stats->deviations / (double)stats->count : 0;
+}
 
 /* The sample standard deviation. NAN below two values. */
 double stats_deviation(const struct stats *stats);

@@ -10,8 +10,7 @@ LAYOUT(command_layout, SMALL(flight, KEPT), SMALL(outcome), SMALL(error), SMALL(
 #undef T
 #define T struct segment
 LAYOUT(segment_layout, INT(start_ns), INT(end_ns), INT(between_ns), SMALL(cause), SMALL(cause_before), SMALL(first.api),
-       SMALL(first.site), SMALL(first.scope), SMALL(latest.api), SMALL(latest.site), SMALL(latest.scope),
-       BOOL(trivial));
+       SMALL(first.site), SMALL(first.scope), SMALL(latest.api), SMALL(latest.site), SMALL(latest.scope));
 #undef T
 #define T struct ledger
 LAYOUT(ledger_layout, OBJECT(clock, clock_map_layout, KEPT), OBJECT(busy, spans_layout), LIST_OF(ended, command_layout),
@@ -25,10 +24,10 @@ LAYOUT(module_layout, TEXT(path, KEPT), TEXT(build_id, KEPT));
 PUBLIC_LAYOUT(tally_layout, OBJECT(profile, profile_layout, KEPT), LIST_OF(ledgers, ledger_layout, KEPT),
               LIST_OF(slots, command_layout, KEPT), LIST_OF(events, command_layout), LIST_OF(history, segment_layout),
               LIST_OF(modules, module_layout, KEPT), LIST_OF(builds, int_layout), OBJECT(in_calls, spans_layout),
-              INT(begin_ns), INT(now_ns), INT(history_begin_ns), INT(commands), INT(commands_ever, KEPT), INT(launches),
-              INT(launches_at_growth), INT(shapes), INT(waiting_ns), INT(open_maps), INT(paused_since_ns),
-              INT(sample_rate, KEPT), INT(snapshots_seen), INT(snapshot_stride), INT(begin_cpu_ns), BOOL(paused, KEPT),
-              BOOL(shared_memory, KEPT));
+              INT(begin_ns), INT(now_ns), INT(history_begin_ns), INT(run_until_ns), INT(commands),
+              INT(commands_ever, KEPT), INT(launches), INT(launches_at_growth), INT(shapes), INT(waiting_ns),
+              INT(open_maps), INT(paused_since_ns), INT(sample_rate, KEPT), INT(snapshots_seen), INT(snapshot_stride),
+              INT(begin_cpu_ns), BOOL(paused, KEPT), BOOL(shared_memory, KEPT));
 #undef T
 
 static bool name_api_rows(struct tally *tally)
@@ -80,31 +79,21 @@ void tally_reset(struct tally *tally, int64_t time_ns)
 ALWAYS_INLINE void count_call(struct tally *tally, const struct record *record)
 {
     struct api_row *row = list_at(&tally->profile.api, record->api);
-    if (unlikely(!row) || !tally->profile.session.options.detailed)
+    if (unlikely(!row || !tally->profile.session.options.detailed || tally->listener))
         return;
     row->count++;
-    row->errors += record->status != 0;
-    struct site *site = list_at(&tally->profile.sites, record->site - 1);
+    if (unlikely(record->status))
+        row->errors++;
+    struct site *site = record->site ? list_at(&tally->profile.sites, record->site - 1) : NULL;
     if (site) {
         site->api = record->api;
         site->count++;
         site->host_ns += max64(record->duration_ns, 0);
     }
-    if (record->duration_ns == UNMEASURED)
-        return;
-    stats_add(&row->time_ns, record->duration_ns);
-    int64_t start_ns = max64(record->time_ns - record->duration_ns, tally->begin_ns);
-    if (unlikely(!spans_add(&tally->in_calls, min64(start_ns, record->time_ns), record->time_ns)))
-        tally_out_of_memory(tally);
-    account_call(tally, record);
-}
-
-struct command *tally_new_event(struct tally *tally)
-{
-    tally->commands++;
-    if (likely((int64_t)tally->events.count >= tally->profile.session.options.max_events))
-        return NULL;
-    return list_append(&tally->events);
+    if (record->duration_ns != UNMEASURED) {
+        stats_add(&row->time_ns, record->duration_ns);
+        account_call(tally, record);
+    }
 }
 
 static bool count_scope(struct tally *tally, const struct record *record)
@@ -137,29 +126,39 @@ static bool count_scope(struct tally *tally, const struct record *record)
     return true;
 }
 
-bool tally_take(void *context, const struct record *record, bool last_try)
+ALWAYS_INLINE bool take(void *context, const struct record *record, bool last_try)
 {
     struct tally *tally = context;
-    bool known = true;
     tally->now_ns = max64(tally->now_ns, record->time_ns);
-    if (record->kind == RECORD_DONE)
-        known = tally_done(tally, record);
-    else if (record->kind == RECORD_COMMAND)
-        known = tally_command(tally, record, last_try);
-    else if (record->kind == RECORD_SCOPE)
-        known = count_scope(tally, record);
-    else if (record->kind == RECORD_FACT)
-        known = tally_fact(tally, record);
+    if (record->kind == RECORD_CALL) {
+        count_call(tally, record);
+        return true;
+    }
+    bool known = record->kind == RECORD_DONE      ? tally_done(tally, record)
+                 : record->kind == RECORD_COMMAND ? tally_command(tally, record, last_try)
+                 : record->kind == RECORD_SCOPE   ? count_scope(tally, record)
+                                                  : tally_fact(tally, record);
     if (unlikely(!known)) {
         if (!last_try)
             return false;
         tally->profile.losses[LOSS_ORPHANS]++;
     }
-    if ((record->kind == RECORD_CALL || record->kind == RECORD_COMMAND) && !tally->listener)
+    if (record->kind == RECORD_COMMAND) {
         count_call(tally, record);
-    if (record->kind == RECORD_COMMAND)
-        account_note_maps(tally, record->detail);
+        if (unlikely(tally->open_maps || record->detail->flags & COMMAND_MAPS))
+            account_note_map(tally, record->detail);
+    }
     return true;
+}
+
+bool tally_take(void *tally, const struct record *record, bool last_try)
+{
+    return take(tally, record, last_try);
+}
+
+bool tally_fold(struct tally *tally, struct fold *fold, int64_t until_ns, int64_t most)
+{
+    return fold_run_inline(fold, (struct sink){tally, take}, until_ns, most);
 }
 
 void tally_free(struct tally *tally)

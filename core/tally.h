@@ -37,7 +37,6 @@ struct segment {
     int64_t between_ns; /* within a run, the time outside its calls */
     int32_t cause, cause_before;
     struct landmark first, latest; /* its first call with a site, and the latest one so far */
-    bool trivial;
 };
 
 enum { RECENT_QUEUES = 16 };
@@ -45,6 +44,7 @@ enum { RECENT_QUEUES = 16 };
 /* A device's working state. */
 struct ledger {
     struct clock_map clock;
+    struct clock_line line; /* of `clock`, as last solved */
     struct spans busy;
     command_list ended; /* not yet accounted for */
     int64_t last_times[TIME_COUNT];
@@ -69,6 +69,7 @@ struct tally {
     LIST(int64_t) builds;
     struct spans in_calls;
     int64_t begin_ns, now_ns, history_begin_ns;
+    int64_t run_until_ns; /* while the last segment is a run that may grow; else 0 */
     int64_t commands, commands_ever, launches, launches_at_growth, shapes, waiting_ns, open_maps;
     int64_t paused_since_ns, sample_rate;
     int64_t snapshots_seen, snapshot_stride, begin_cpu_ns;
@@ -87,6 +88,9 @@ bool tally_start(struct tally *tally, struct profile *intro);
 /* A fold's sink. */
 bool tally_take(void *tally, const struct record *record, bool last_try);
 
+/* fold_run() into this tally alone, and faster. */
+bool tally_fold(struct tally *tally, struct fold *fold, int64_t until_ns, int64_t most);
+
 /* Forgets what was measured before `time_ns`. Names and live allocations stay. */
 void tally_reset(struct tally *tally, int64_t time_ns);
 
@@ -95,7 +99,7 @@ void tally_finish(struct tally *tally, int64_t end_ns, struct profile *profile);
 bool tally_profile(const struct tally *tally, int64_t end_ns, struct profile *profile);
 
 /* A command as `events` shows it, on the clock that `ledgers` has solved. The event borrows its name from the tally. */
-struct event tally_event(const struct tally *tally, const struct ledger *ledger, const struct command *command);
+struct event tally_event(const struct tally *tally, struct ledger *ledger, const struct command *command);
 
 void tally_free(struct tally *tally);
 
@@ -104,7 +108,14 @@ void tally_free(struct tally *tally);
 bool tally_fact(struct tally *tally, const struct record *record);
 bool tally_command(struct tally *tally, const struct record *record, bool last_try);
 bool tally_done(struct tally *tally, const struct record *record);
-struct command *tally_new_event(struct tally *tally);
+
+static inline struct command *tally_new_event(struct tally *tally)
+{
+    tally->commands++;
+    return likely((int64_t)tally->events.count >= tally->profile.session.options.max_events)
+               ? NULL
+               : list_append(&tally->events);
+}
 
 static inline struct operation *operation_of(const struct tally *tally, const struct command *command)
 {

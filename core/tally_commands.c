@@ -33,6 +33,11 @@ static struct sizes sizes_of(const int64_t values[3], int64_t count)
     return (struct sizes){count, {values[0], values[1], values[2]}};
 }
 
+static bool same_three(const int64_t a[3], const int64_t b[3])
+{
+    return a[0] == b[0] && a[1] == b[1] && a[2] == b[2];
+}
+
 static int32_t add_shape(struct tally *tally, struct operation *kernel, const struct detail *detail, int64_t key)
 {
     size_t index = kernel->shape_keys.count;
@@ -53,8 +58,7 @@ static int32_t find_shape(struct tally *tally, struct operation *kernel, const s
 {
     const struct shape *last = list_at(&kernel->shapes, kernel->last_shape);
     if (likely(last && last->global.count == detail->dimensions && !last->pooled &&
-               !memcmp(last->global.values, detail->global, sizeof detail->global) &&
-               !memcmp(last->local.values, detail->local, sizeof detail->local)))
+               same_three(last->global.values, detail->global) && same_three(last->local.values, detail->local)))
         return (int32_t)kernel->last_shape;
 
     uint64_t hash = (uint64_t)detail->dimensions;
@@ -122,7 +126,7 @@ static void count_bytes(struct tally *tally, struct operation *operation, const 
         scope->transferred_bytes += command->bytes;
 }
 
-static void publish(struct tally *tally, const struct command *command)
+ALWAYS_INLINE void publish(struct tally *tally, const struct command *command)
 {
     struct command *event = list_at(&tally->events, command->event);
     if (unlikely(event))
@@ -143,20 +147,24 @@ static void begin_command(struct tally *tally, const struct record *record, stru
                           struct command *command)
 {
     const struct detail *detail = record->detail;
-    *command = (struct command){
-        .kind = (int32_t)detail->kind,
-        .row = (int32_t)(operation - profile_operations(&tally->profile, detail->kind)->items),
-        .shape = -1,
-        .event = tally_new_event(tally) ? (int32_t)tally->events.count - 1 : -1,
-        .device = (int32_t)detail->device - 1,
-        .queue = (int32_t)detail->queue,
-        .thread = (int32_t)record->thread,
-        .scope = (int32_t)record->scope,
-        .site = (int32_t)detail->site,
-        .flags = (int32_t)detail->flags,
-        .sighting = {record->duration_ns == UNMEASURED ? UNMEASURED : record->time_ns - record->duration_ns,
-                     record->time_ns},
-        .bytes = detail->bytes};
+    /* Member by member: a literal would clear the times as well, slowly. */
+    command->flight = SLOT_FREE;
+    command->outcome = OUTCOME_UNFINISHED;
+    command->error = 0;
+    command->kind = detail->kind;
+    command->row = (int32_t)(operation - profile_operations(&tally->profile, detail->kind)->items);
+    command->shape = -1;
+    command->event = tally_new_event(tally) ? (int32_t)tally->events.count - 1 : -1;
+    command->device = detail->device - 1;
+    command->queue = detail->queue;
+    command->thread = (int32_t)record->thread;
+    command->scope = (int32_t)record->scope;
+    command->site = detail->site;
+    command->flags = detail->flags;
+    command->sighting = (struct sighting){
+        record->duration_ns == UNMEASURED ? UNMEASURED : record->time_ns - record->duration_ns, record->time_ns};
+    command->bytes = detail->bytes;
+    command->work_items = 0;
     operation->count++;
     /* Boyer and Moore's vote finds the site of most of them. */
     if (!operation->site_votes)
@@ -198,7 +206,8 @@ bool tally_command(struct tally *tally, const struct record *record, bool last_t
     /* A thread takes a run of slots only to use it, so a slot further out than that is damage. */
     if (unlikely((uint64_t)record->slot > (uint64_t)SLOT_RUN * (uint64_t)(tally->commands_ever + MAX_LANES)))
         return false;
-    struct command unpaired, *command = record->slot ? list_reach(&tally->slots, (size_t)record->slot) : &unpaired;
+    /* Slot 0 serves those that have none. */
+    struct command *command = list_reach(&tally->slots, (size_t)record->slot);
     if (unlikely(!command || (record->slot && command->flight != SLOT_FREE && !last_try)))
         return false;
 
@@ -245,13 +254,14 @@ static void distrust_first(struct tally *tally, struct ledger *ledger)
 /* Keeps the times that can be believed. False if the duration is not among them. */
 static bool take_times(struct tally *tally, struct ledger *ledger, struct command *command, const int64_t *times)
 {
-    bool repeated = !memcmp(ledger->last_times, times, sizeof ledger->last_times);
-    memcpy(ledger->last_times, times, sizeof ledger->last_times);
+    bool repeated = ledger->last_times[END] == times[END] && same_three(ledger->last_times, times);
+#pragma GCC unroll 4
+    for (int i = QUEUED; i < TIME_COUNT; i++)
+        ledger->last_times[i] = command->times[i] = times[i];
     if (unlikely(repeated && ledger->timed == 1 && is_written(times[START])))
         distrust_first(tally, ledger);
     if (unlikely(repeated || !is_written(times[START]) || !is_written(times[END]) || times[END] < times[START]))
         return false;
-    memcpy(command->times, times, sizeof command->times);
     if (unlikely(!is_written(times[QUEUED]) || times[QUEUED] > times[START])) {
         /* rusticl 22 has no timer, and answers 0, 1, 2, 3. */
         const struct device *device = list_at(&tally->profile.devices, command->device);
@@ -268,7 +278,7 @@ static void count_times(struct operation *operation, struct ledger *ledger, cons
 {
     int64_t duration_ns = command->times[END] - command->times[START];
     ledger->timed++;
-    clock_map_add_command(&ledger->clock, command->sighting, command->times);
+    clock_map_add_command(&ledger->clock, &command->sighting, command->times);
     stats_add(&operation->time_ns, duration_ns);
     if (likely(command->times[QUEUED] != UNMEASURED))
         stats_add(&operation->wait_ns, command->times[START] - command->times[QUEUED]);

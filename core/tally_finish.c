@@ -1,5 +1,6 @@
 /* Turns a tally's working state into a finished profile. */
 #include "core/account.h"
+#include "core/order.h"
 #include "core/real.h"
 #include "core/tally.h"
 #include "core/text.h"
@@ -44,7 +45,7 @@ static bool times_all_calls(const struct tally *tally)
     return tally->profile.session.options.sample_rate >= 1 && tally->profile.session.options.detailed;
 }
 
-struct event tally_event(const struct tally *tally, const struct ledger *ledger, const struct command *command)
+struct event tally_event(const struct tally *tally, struct ledger *ledger, const struct command *command)
 {
     const struct process *process = list_at(&tally->profile.processes, 0);
     bool own = command->kind == KIND_USER;
@@ -75,37 +76,36 @@ struct event tally_event(const struct tally *tally, const struct ledger *ledger,
         event.local = shape->local;
     }
     if (ledger && command->outcome == OUTCOME_SUCCEEDED) {
-        memcpy(event.times, command->times, sizeof event.times);
-        clock_map_apply(&ledger->clock, command->sighting, event.times);
+        clock_map_apply(&ledger->clock, &ledger->line, &command->sighting, command->times, event.times);
         for (int i = QUEUED; i < TIME_COUNT; i++)
             event.times[i] = since_begin(tally, event.times[i]);
     }
     return event;
 }
 
-static void add_event(struct tally *tally, event_list *events, const struct command *command)
+static void add_events(struct tally *tally, event_list *events, const command_list *commands, size_t key_offset,
+                       size_t most)
 {
-    struct event *event = list_push(events);
-    if (!event) {
-        tally_out_of_memory(tally);
-        return;
+    struct ranked *order = order_by(commands->items, commands->count, sizeof *commands->items, key_offset);
+    for (size_t i = 0; i < commands->count && i < most; i++) {
+        struct event *event = order ? list_push(events) : NULL;
+        if (!event) {
+            tally_out_of_memory(tally);
+            break;
+        }
+        const struct command *command = &commands->items[order[i].index];
+        *event = tally_event(tally, list_at(&tally->ledgers, command->device), command);
+        event->name = event->name ? strdup(event->name) : NULL;
     }
-    *event = tally_event(tally, list_at(&tally->ledgers, command->device), command);
-    event->name = event->name ? strdup(event->name) : NULL;
-}
-
-static int compare_calls(const void *a, const void *b)
-{
-    return compare64(((const struct command *)a)->sighting.call_ns, ((const struct command *)b)->sighting.call_ns);
+    free(order);
 }
 
 static void finish_events(struct tally *tally)
 {
     /* Records come in order of return, which differs when calls overlap. Unsampled calls have no start. */
-    if (tally->profile.session.options.sample_rate >= 1)
-        list_sort(&tally->events, compare_calls);
-    list_each(command, &tally->events)
-        add_event(tally, &tally->profile.events, command);
+    size_t key = tally->profile.session.options.sample_rate >= 1 ? offsetof(struct command, sighting.call_ns)
+                                                                 : offsetof(struct command, sighting.return_ns);
+    add_events(tally, &tally->profile.events, &tally->events, key, SIZE_MAX);
     tally->profile.events_omitted = tally->commands - (int64_t)tally->profile.events.count;
 
     size_t flying = 0;
@@ -113,9 +113,8 @@ static void finish_events(struct tally *tally)
         if (command->flight == IN_FLIGHT)
             tally->slots.items[flying++] = *command;
     tally->slots.count = flying;
-    list_sort(&tally->slots, compare_calls);
-    for (size_t i = 0; i < flying && i < MAX_IN_FLIGHT; i++)
-        add_event(tally, &tally->profile.in_flight, &tally->slots.items[i]);
+    add_events(tally, &tally->profile.in_flight, &tally->slots, offsetof(struct command, sighting.call_ns),
+               MAX_IN_FLIGHT);
 }
 
 static void finish_edge(const struct tally *tally, struct edge *edge)

@@ -30,6 +30,10 @@ ALWAYS_INLINE uint64_t get_unsigned(struct input *input)
 {
     if (likely(input->at < input->end && *input->at < 0x80))
         return *input->at++;
+    if (likely(input->end - input->at >= 2 && input->at[1] < 0x80)) {
+        input->at += 2;
+        return (input->at[-2] & 0x7fU) | (uint64_t)input->at[-1] << 7;
+    }
     uint64_t value = 0;
     for (int shift = 0; shift < 64 && input->at < input->end; shift += 7) {
         uint8_t byte = *input->at++;

@@ -69,7 +69,7 @@ static void add_row(struct line *line, struct statistic_row row)
                          time->total,
                          time->min,
                          time->max,
-                         round64(time->mean),
+                         round64(stats_mean(time)),
                          time->count > 1 ? round64(stats_deviation(time)) : UNMEASURED,
                          0,
                          0,

@@ -11,7 +11,8 @@
 enum { MAX_TRACKS = 400, MOST_SLICES = 2000000 };
 
 #define EMBED(name, path)                                                                                              \
-    __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection");                            \
+    __asm__(".pushsection .rodata\n.globl " #name "\n.hidden " #name "\n" #name ": .incbin \"" path                    \
+            "\"\n.byte 0\n.popsection");                                                                               \
     extern __attribute__((visibility("hidden"))) const char name[]
 EMBED(report_html, "exporters/html/report.html");
 EMBED(report_css, "exporters/html/report.css");

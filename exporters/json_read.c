@@ -48,7 +48,7 @@ static bool read_stats(struct reading *reading, const json_t *object, struct sta
         !read_amount(reading, json_object_get(object, "max"), &stats->max))
         return false;
     double deviation = json_number_value(json_object_get(object, "stddev"));
-    stats->mean = json_number_value(json_object_get(object, "mean"));
+    stats->centre = json_number_value(json_object_get(object, "mean"));
     stats->squares = deviation * deviation * (double)(stats->count - 1);
 
     const json_t *samples = json_object_get(object, "samples"), *histogram = json_object_get(object, "histogram");

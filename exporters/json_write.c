@@ -91,10 +91,11 @@ static json_t *from_stats(const struct stats *stats)
     bool any = stats->count > 0;
     return json_pack("{so so so so so so so so so so so}", "count", json_integer(stats->count), "total",
                      from_number(any ? stats->total : UNMEASURED), "min", from_number(any ? stats->min : UNMEASURED),
-                     "max", from_number(any ? stats->max : UNMEASURED), "mean", from_real(any ? stats->mean : NAN),
-                     "stddev", from_real(stats_deviation(stats)), "median", from_number(percentiles[0]), "p95",
-                     from_number(percentiles[1]), "p99", from_number(percentiles[2]), "histogram",
-                     from_histogram(stats), "samples", from_numbers(stats->samples.items, stats->samples.count));
+                     "max", from_number(any ? stats->max : UNMEASURED), "mean",
+                     from_real(any ? stats_mean(stats) : NAN), "stddev", from_real(stats_deviation(stats)), "median",
+                     from_number(percentiles[0]), "p95", from_number(percentiles[1]), "p99",
+                     from_number(percentiles[2]), "histogram", from_histogram(stats), "samples",
+                     from_numbers(stats->samples.items, stats->samples.count));
 }
 
 static json_t *from_member(const struct field *field, const void *member);

@@ -22,7 +22,7 @@ static void print_times(const struct screen *screen, const struct operation *ker
                       (struct table_row){
                           strdup(i ? "Wait to start" : "Run time"),
                           .cells = {label_duration(time->total), label_duration(time->min),
-                                    label_duration(round64(time->mean)),
+                                    label_duration(round64(stats_mean(time))),
                                     label_duration(time->count > 1 ? round64(stats_deviation(time)) : UNMEASURED),
                                     label_duration(values[0]), label_duration(values[1]), label_duration(values[2]),
                                     label_duration(time->max)}});

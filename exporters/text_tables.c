@@ -47,7 +47,7 @@ static struct label label_percentile(const struct stats *time, int percent)
 
 static struct label label_mean(const struct stats *time)
 {
-    return label_duration(time->count ? round64(time->mean) : UNMEASURED);
+    return label_duration(time->count ? round64(stats_mean(time)) : UNMEASURED);
 }
 
 static struct label label_if_any(int64_t count)
@@ -66,7 +66,7 @@ static void offer(struct selection *selection, const struct text_view *view, str
 {
     int64_t keys[] = {[SORT_TOTAL] = entry.key,
                       [SORT_COUNT] = count,
-                      [SORT_MEAN] = round64(time->mean),
+                      [SORT_MEAN] = round64(stats_mean(time)),
                       [SORT_MAX] = time->max,
                       [SORT_NAME] = 0};
     entry.key = keys[view->sort];

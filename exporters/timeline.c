@@ -122,7 +122,7 @@ static void hear_command(void *context, const struct command *command)
         return;
     const struct operation *operation = command->kind == KIND_USER ? NULL : operation_of(&walk->tally, command);
     const struct device *device = operation ? list_at(&walk->tally.profile.devices, command->device) : NULL;
-    const struct ledger *ledger = list_at(&walk->whole.ledgers, command->device);
+    struct ledger *ledger = list_at(&walk->whole.ledgers, command->device);
     struct timeline_command heard = {
         tally_event(&walk->tally, ledger && ledger->clock.knots.count ? ledger : NULL, command),
         .device = device ? device->name : NULL};

@@ -4,4 +4,4 @@
  */
 #include <stdio.h>
 
-FILE *__wrap_stdin; // NOLINT(bugprone-reserved-identifier)
+__attribute__((used)) FILE *__wrap_stdin; // NOLINT(bugprone-reserved-identifier)

@@ -30,8 +30,9 @@ ALWAYS_INLINE cl_int launch_end(struct enqueue *command, cl_int status, cl_kerne
     if (command_returned(command, status)) {
         if (unlikely(!command->detail.kernel))
             name_launch(command, kernel_discover(kernel));
-        command->detail.dimensions = global && dimensions <= 3 ? dimensions : 0;
-        for (int64_t i = 0; i < command->detail.dimensions; i++) {
+        dimensions = global && dimensions <= 3 ? dimensions : 0;
+        command->detail.dimensions = (uint8_t)dimensions;
+        for (cl_uint i = 0; i < dimensions; i++) {
             command->detail.global[i] = (int64_t)global[i];
             command->detail.local[i] = local ? (int64_t)local[i] : 0;
         }

@@ -225,8 +225,8 @@ clprof_status query_stats(clprof_session *handle, const char *name, clprof_stats
         return CLPROF_NOT_FOUND;
     int64_t percentiles[LENGTH(percents)];
     stats_percentiles(time, percents, percentiles, LENGTH(percents));
-    *stats = (clprof_stats){search.count,   time->count,    time->total,    time->min,  time->max,
-                            percentiles[0], percentiles[1], percentiles[2], time->mean, stats_deviation(time)};
+    *stats = (clprof_stats){search.count,   time->count,    time->total,    time->min,        time->max,
+                            percentiles[0], percentiles[1], percentiles[2], stats_mean(time), stats_deviation(time)};
     if (!time->count) {
         stats->total = stats->min = stats->max = CLPROF_UNMEASURED;
         stats->mean = NAN;

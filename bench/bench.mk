@@ -1,0 +1,16 @@
+# The benchmarks. PEER_LIB names the Intercept Layer's library, and SUITES picks from bench/overhead.py.
+
+BENCH_PARTS := $(addprefix $(BUILD)/bench/,load libidle.so libempty.so)
+
+$(BUILD)/bench/load: $(call object,bench/load.c core/api.c)
+	$(LINK) -Wl,--no-as-needed -lOpenCL
+
+$(BUILD)/bench/libidle.so: $(call object,bench/idle_queues.c tests/mock/objects.c)
+	$(LINK) -shared
+
+$(BUILD)/bench/libempty.so:
+	$(LINK) -shared -x c /dev/null
+
+.PHONY: bench
+bench: all $(BENCH_PARTS)
+	BUILD=$(BUILD) $(PYTHON) bench/overhead.py $(SUITES)

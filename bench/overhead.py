@@ -1,0 +1,157 @@
+"""What profiling adds to a program. Arguments name the suites to run, or "all"."""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from harness import (BUILD, CLPROF, IDLE_DRIVER, LIBRARY, REAL_DRIVER, ROOT, Contender, Cost, heading, load, ours, peers,
+                     race, row, run_once, system_loader)
+
+MILLION = 1_000_000
+
+
+def added_ns(costs: dict[str, Cost], name: str, steps: int, cpu: bool = False) -> float:
+    own, bare = costs[name], costs["bare"]
+    return ((own.cpu - bare.cpu) if cpu else (own.wall - bare.wall)) / steps * 1e9
+
+
+def share_of(costs: dict[str, Cost], name: str, peer: str, cpu: bool = False) -> str:
+    return f"{added_ns(costs, name, 1, cpu) / added_ns(costs, peer, 1, cpu):.3f}" if peer in costs else "-"
+
+
+def peer_summary() -> dict[str, Contender]:
+    return {name: peer for name, peer in peers().items() if name == "peer summary"}
+
+
+def launch() -> None:
+    heading("Added per launch", "Driver, threads, profiler", "wall ns", "CPU ns", "of peer summary", "bytes", "peak MiB")
+    for driver, base, steps in ("idle", IDLE_DRIVER, MILLION), ("real", REAL_DRIVER, 100_000):
+        for threads in 1, 2:
+            costs = race(load("plain", steps, threads), base, {"clprof": ours(), **peers()})
+            for name in list(costs)[1:]:
+                row(f"{driver}, {threads}, {name}", f"{added_ns(costs, name, steps):.0f}",
+                    f"{added_ns(costs, name, steps, True):.0f}", share_of(costs, name, "peer summary"),
+                    f"{costs[name].written_bytes / steps:.0f}", f"{costs[name].resident_mib:.0f}")
+
+
+def modes() -> None:
+    heading("Modes", "Mode", "wall ns", "CPU ns", "of default", "of peer device", "of peer summary")
+    contenders = {"default": ours(), "DETAILED=0": ours(DETAILED="0"), "SAMPLE_RATE=0.01": ours(SAMPLE_RATE="0.01"),
+                  "paused": ours(ENABLED="0"), "MAX_CAPTURE=8M": ours(MAX_CAPTURE="8M"), **peers()}
+    contenders.pop("peer timeline", None)
+    costs = race(load("plain", MILLION), IDLE_DRIVER, contenders)
+    for name in contenders:
+        row(name, f"{added_ns(costs, name, MILLION):.0f}", f"{added_ns(costs, name, MILLION, True):.0f}",
+            *(share_of(costs, name, other) for other in ("default", "peer device", "peer summary")))
+
+
+def wide() -> None:
+    heading("Other patterns", "Pattern", "steps", "wall ns", "peer summary ns", "ratio", "peak MiB")
+    cases = [("wait_each", 1, 1), ("no_wait", 1, 1), ("own_events", 1, 1), ("transfers", 1, 1), ("maps", 1, 1),
+             ("dlopen", 1, 1), ("sizes", 1, 1), ("kernels", 1, 1000), ("buffers", 1, 10_000), ("queues", 1, 100),
+             ("plain", 64, 1)]
+    for pattern, threads, width in cases:
+        for scale in 1, 10:
+            steps, wider = 300_000 * scale, width * scale if width > 1 else 1
+            contenders, base = {"clprof": ours(), **peer_summary()}, dict(IDLE_DRIVER)
+            if pattern == "dlopen":
+                base["LOAD_LOADER"] = system_loader()
+                for peer in list(contenders.values())[1:]:
+                    peer.environment["LOAD_LOADER"] = peer.environment["LD_PRELOAD"]
+            costs = race(load(pattern.replace("dlopen", "plain"), steps, threads, wider), base, contenders, 3)
+            title = f"{threads} threads" if threads > 1 else f"{wider:,} {pattern}" if width > 1 else pattern
+            row(title, f"{steps:,}", f"{added_ns(costs, 'clprof', steps):.0f}",
+                f"{added_ns(costs, 'peer summary', steps):.0f}" if peers() else "-",
+                share_of(costs, "clprof", "peer summary"), f"{costs['clprof'].resident_mib:.0f}")
+
+
+def stalls() -> None:
+    heading("One enqueue, in ns", "Profiler", "median", "p99", "p99.9", "max")
+    for name, cost in race(load("latency", MILLION), IDLE_DRIVER, {"clprof": ours(), **peer_summary()}, 1).items():
+        row(name, *cost.output.split())
+
+
+def real() -> None:
+    heading("Whole programs", "Program", "bare ms", "clprof adds ms", "share", "peer summary adds ms")
+    empty = {"LD_PRELOAD": str(BUILD / "bench/libempty.so")}
+    many_true = ["sh", "-c", "for i in $(seq 1000); do /bin/true; done"]
+    cases = [("kernels of about 100 us", load("long_kernels", 20_000, 1, 3000), REAL_DRIVER, 11),
+             ("ten launches, idle driver", load("plain", 10), IDLE_DRIVER, 101),
+             ("ten launches, real driver", load("plain", 10), REAL_DRIVER, 41),
+             ("1,000 of /bin/true, beyond an empty preload", many_true, empty, 15)]
+    for title, command, base, repeats in cases:
+        costs = race(command, base, {"clprof": ours(), **peer_summary()}, repeats)
+        row(title, f"{costs['bare'].wall * 1e3:.1f}", f"{added_ns(costs, 'clprof', MILLION):.2f}",
+            f"{costs['clprof'].wall / costs['bare'].wall - 1:.1%}",
+            f"{added_ns(costs, 'peer summary', MILLION):.2f}" if peers() else "-")
+
+
+def api() -> None:
+    heading("clprof.h and clprof.py", "Call", "calls", "without the preload ns", "with it ns")
+    python = {"PYTHONPATH": str(ROOT / "python")}
+    in_python = {
+        "Python scope": "for _ in range({}):\n with clprof.scope('step'): pass",
+        "Python stats query": "s = clprof.process_session()\nwith clprof.scope('a'): pass\nfor _ in range({}): s.stats('a')",
+    }
+    for scale in 1, 10:
+        calls = MILLION * scale
+        costs = race(load("scopes", calls), {}, {"with": ours(), "none": Contender(command=load("scopes", 0))})
+        row("C scope", f"{calls:,}", f"{-added_ns(costs, 'none', calls):.1f}", f"{added_ns(costs, 'with', calls):.0f}")
+        plain = Contender(ours().environment, load("plain", calls))
+        costs = race(load("queries", calls), IDLE_DRIVER, {"with": ours(), "plain": plain}, 3)
+        row("C stats query, every 100 launches", f"{calls // 100:,}", "-",
+            f"{added_ns(costs, 'with', calls // 100) - added_ns(costs, 'plain', calls // 100):.0f}")
+        for title, code in in_python.items():
+            calls = 100_000 * scale
+            none = Contender(command=[sys.executable, "-c", "import clprof\n" + code.format(0)])
+            costs = race([sys.executable, "-c", "import clprof\n" + code.format(calls)], python,
+                         {"with": ours(), "none": none}, 3)
+            without = -added_ns(costs, "none", calls)
+            row(title, f"{calls:,}", f"{without:.0f}", f"{added_ns(costs, 'with', calls) + without:.0f}")
+
+
+def commands() -> None:
+    heading("The command", "Command", "launches", "seconds", "peak MiB", "of the peer's timeline", "output MiB")
+    for launches in MILLION, 10 * MILLION:
+        timeline = {name: peer for name, peer in peers().items() if name == "peer timeline"}
+        costs = race(load("plain", launches), IDLE_DRIVER, timeline, 1)
+        with tempfile.TemporaryDirectory(dir=BUILD) as folder:
+            capture = f"{folder}/run.clprof"
+            run_once(load("plain", launches), {**IDLE_DRIVER, **ours(OUTPUT=capture).environment})
+            cases = {"report": ["report", capture], "report of the JSON": ["report", f"{folder}/run.json"],
+                     "report of a window": ["report", "--from=10ms", "--to=50ms", capture],
+                     "diff": ["diff", capture, capture],
+                     **{f"export {kind}": ["export", "--format", *kind.split(), "-o", "out", capture]
+                        for kind in ("json", "json --all-events", "csv", "csv --all-events", "trace", "html")}}
+            for title, arguments in cases.items():
+                cost = run_once([CLPROF, *arguments], {})
+                row(title, f"{launches:,}", f"{cost.wall:.2f}", f"{cost.resident_mib:.0f}",
+                    f"{cost.wall / added_ns(costs, 'peer timeline', 10**9):.3f}" if timeline else "-",
+                    f"{cost.written_bytes / 2**20:.0f}")
+
+
+def ranks() -> None:
+    heading("Merging ranks of 10,000 launches", "Ranks", "seconds", "peak MiB")
+    with tempfile.TemporaryDirectory(dir=BUILD) as folder:
+        for rank in range(1000):
+            run_once(load("plain", 10_000), {**IDLE_DRIVER, "LD_PRELOAD": LIBRARY, "CLPROF_OUTPUT": folder,
+                                             "PMIX_RANK": str(rank), "PMIX_NAMESPACE": "bench"})
+            for profile in Path(folder).glob("*.json") if rank else ():
+                profile.unlink()
+            if rank + 1 in (100, 1000):
+                cost = run_once([CLPROF, "report", folder], {})
+                row(rank + 1, f"{cost.wall:.2f}", f"{cost.resident_mib:.0f}")
+
+
+SUITES: dict[str, Callable[[], None]] = {suite.__name__: suite
+                                         for suite in (launch, modes, wide, stalls, real, api, commands, ranks)}
+
+if __name__ == "__main__":
+    chosen = list(SUITES) if sys.argv[1:] == ["all"] else sys.argv[1:] or ["launch"]
+    if not set(chosen) <= set(SUITES):
+        sys.exit(f"usage: overhead.py [all|{'|'.join(SUITES)}]...")
+    for suite_name in chosen:
+        SUITES[suite_name]()

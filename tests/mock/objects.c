@@ -1,0 +1,308 @@
+#include "tests/mock/driver.h"
+
+#include <stdio.h>
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+struct _cl_platform_id {
+    struct object object;
+};
+struct _cl_device_id {
+    struct object object;
+};
+
+cl_icd_dispatch dispatch;
+static struct _cl_platform_id the_platform = {{&dispatch}};
+struct _cl_device_id the_device = {{&dispatch}};
+
+long setting(const char *name)
+{
+    char variable[64];
+    snprintf(variable, sizeof variable, "MOCK_%s", name);
+    const char *value = getenv(variable);
+    return value ? strtol(value, NULL, 0) : 0;
+}
+
+bool has_fault(const char *fault)
+{
+    const char *value = getenv("MOCK_FAULT");
+    return value && !strcmp(value, fault);
+}
+
+void *new_object(size_t size, cl_int *error)
+{
+    struct object *object = calloc(1, size);
+    if (object)
+        *object = (struct object){&dispatch, 1};
+    if (error)
+        *error = object ? CL_SUCCESS : CL_OUT_OF_HOST_MEMORY;
+    return object;
+}
+
+cl_int retain_object(void *object)
+{
+    ((struct object *)object)->references++;
+    return CL_SUCCESS;
+}
+
+static cl_int release_object(void *object)
+{
+    if (--((struct object *)object)->references == 0)
+        free(object);
+    return CL_SUCCESS;
+}
+
+static cl_int get_platforms(cl_uint room, cl_platform_id *platforms, cl_uint *count)
+{
+    if (platforms && room)
+        *platforms = &the_platform;
+    if (count)
+        *count = 1;
+    return CL_SUCCESS;
+}
+
+static cl_int platform_info(cl_platform_id platform, INFO_PARAMETERS)
+{
+    if (name == CL_PLATFORM_HOST_TIMER_RESOLUTION)
+        return ANSWER(cl_ulong, setting("TIMER"));
+    const char *text = name == CL_PLATFORM_VERSION      ? "OpenCL 3.0 mock"
+                       : name == CL_PLATFORM_EXTENSIONS ? "cl_khr_icd"
+                                                        : "Mock";
+    return name <= CL_PLATFORM_EXTENSIONS || name == CL_PLATFORM_ICD_SUFFIX_KHR ? ANSWER_TEXT(text) : CL_INVALID_VALUE;
+}
+
+static cl_int get_devices(cl_platform_id platform, cl_device_type type, cl_uint room, cl_device_id *devices,
+                          cl_uint *count)
+{
+    bool found = type & (CL_DEVICE_TYPE_GPU | CL_DEVICE_TYPE_DEFAULT);
+    if (devices && room && found)
+        *devices = &the_device;
+    if (count)
+        *count = found;
+    return found ? CL_SUCCESS : CL_DEVICE_NOT_FOUND;
+}
+
+static cl_int device_info(cl_device_id device, INFO_PARAMETERS)
+{
+    static const cl_uint pci[] = {0, 0x3b, 0, 0};
+    cl_name_version buffers = {(cl_version)setting("COMMAND_BUFFER_VERSION"), "cl_khr_command_buffer"};
+    switch (name) {
+    case CL_DEVICE_NAME:
+        return ANSWER_TEXT(setting("OTHER_DEVICE") ? "Another mock GPU" : "Mock GPU");
+    case CL_DEVICE_VERSION:
+    case CL_DRIVER_VERSION:
+        return ANSWER_TEXT("OpenCL 3.0 mock");
+    case CL_DEVICE_VENDOR:
+    case CL_DEVICE_EXTENSIONS:
+        return ANSWER_TEXT("");
+    case CL_DEVICE_TYPE:
+        return ANSWER(cl_device_type, CL_DEVICE_TYPE_GPU);
+    case CL_DEVICE_PLATFORM:
+        return ANSWER(cl_platform_id, &the_platform);
+    case CL_DEVICE_PARENT_DEVICE:
+        return ANSWER(cl_device_id, NULL);
+    case CL_DEVICE_VENDOR_ID:
+        return ANSWER(cl_uint, setting("VENDOR"));
+    case CL_DEVICE_MAX_COMPUTE_UNITS:
+        return ANSWER(cl_uint, 8);
+    case CL_DEVICE_PROFILING_TIMER_RESOLUTION:
+        return ANSWER(size_t, 1);
+    case CL_DEVICE_PCI_BUS_INFO_KHR:
+        return setting("VENDOR") ? answer_query(pci, sizeof pci, room, value, size) : CL_INVALID_VALUE;
+    case CL_DEVICE_EXTENSIONS_WITH_VERSION:
+        return answer_query(&buffers, sizeof buffers, room, value, size);
+    default:
+        return CL_INVALID_VALUE;
+    }
+}
+
+static cl_int keep_device(cl_device_id device)
+{
+    return CL_SUCCESS;
+}
+
+static cl_context create_context(const cl_context_properties *list, cl_uint count, const cl_device_id *devices,
+                                 context_error_fn notify, void *data, cl_int *error)
+{
+    return new_object(sizeof(struct _cl_context), error);
+}
+
+static cl_int context_info(cl_context context, INFO_PARAMETERS)
+{
+    return name == CL_CONTEXT_DEVICES           ? ANSWER(cl_device_id, &the_device)
+           : name == CL_CONTEXT_NUM_DEVICES     ? ANSWER(cl_uint, 1)
+           : name == CL_CONTEXT_REFERENCE_COUNT ? ANSWER(cl_uint, context->object.references)
+           : name == MOCK_LIVE_EVENTS           ? ANSWER(cl_int, context->live_events)
+                                                : CL_INVALID_VALUE;
+}
+
+static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size, void *host, cl_int *error)
+{
+    cl_mem buffer = new_object(sizeof *buffer, error);
+    if (buffer) {
+        buffer->context = context;
+        buffer->size = size;
+    }
+    return buffer;
+}
+
+static cl_int release_buffer(cl_mem buffer)
+{
+    if (buffer->object.references == 1)
+        free(buffer->bytes);
+    return release_object(buffer);
+}
+
+static cl_int buffer_info(cl_mem buffer, INFO_PARAMETERS)
+{
+    return name == CL_MEM_SIZE                   ? ANSWER(size_t, buffer->size)
+           : name == CL_MEM_CONTEXT              ? ANSWER(cl_context, buffer->context)
+           : name == CL_MEM_TYPE                 ? ANSWER(cl_uint, CL_MEM_OBJECT_BUFFER)
+           : name == CL_MEM_REFERENCE_COUNT      ? ANSWER(cl_uint, buffer->object.references)
+           : name == CL_MEM_ASSOCIATED_MEMOBJECT ? ANSWER(cl_mem, buffer->parent)
+                                                 : CL_INVALID_VALUE;
+}
+
+static cl_program create_program(cl_context context, cl_uint count, const char **texts, const size_t *lengths,
+                                 cl_int *error)
+{
+    cl_program program = new_object(sizeof *program, error);
+    if (program)
+        program->context = context;
+    return program;
+}
+
+static cl_program create_program_from_il(cl_context context, const void *il, size_t length, cl_int *error)
+{
+    return create_program(context, 0, NULL, NULL, error);
+}
+
+static cl_int build_program(cl_program program, cl_uint count, const cl_device_id *devices, const char *options,
+                            program_fn notify, void *data)
+{
+    if (setting("BUILD_NS"))
+        sleep_ns(setting("BUILD_NS"));
+    free(program->options);
+    program->options = strdup(options ? options : "");
+    return CL_SUCCESS;
+}
+
+static cl_int release_program(cl_program program)
+{
+    if (--program->object.references == 0) {
+        free(program->options);
+        free(program);
+    }
+    return CL_SUCCESS;
+}
+
+static cl_int program_info(cl_program program, INFO_PARAMETERS)
+{
+    return name == CL_PROGRAM_DEVICES           ? ANSWER(cl_device_id, &the_device)
+           : name == CL_PROGRAM_NUM_DEVICES     ? ANSWER(cl_uint, 1)
+           : name == CL_PROGRAM_CONTEXT         ? ANSWER(cl_context, program->context)
+           : name == CL_PROGRAM_REFERENCE_COUNT ? ANSWER(cl_uint, program->object.references)
+                                                : CL_INVALID_VALUE;
+}
+
+static cl_int build_info(cl_program program, cl_device_id device, INFO_PARAMETERS)
+{
+    return name == CL_PROGRAM_BUILD_OPTIONS && program->options ? ANSWER_TEXT(program->options) : CL_INVALID_VALUE;
+}
+
+static cl_kernel create_kernel(cl_program program, const char *name, cl_int *error)
+{
+    cl_kernel kernel = new_object(sizeof *kernel + strlen(name) + 1, error);
+    if (kernel) {
+        retain_object(kernel->program = program);
+        memcpy(kernel->name, name, strlen(name));
+    }
+    return kernel;
+}
+
+static cl_int release_kernel(cl_kernel kernel)
+{
+    if (--kernel->object.references == 0) {
+        release_program(kernel->program);
+        free(kernel);
+    }
+    return CL_SUCCESS;
+}
+
+static cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void *value)
+{
+    if (index == 1 && size == sizeof kernel->duration_ns && value)
+        memcpy(&kernel->duration_ns, value, sizeof kernel->duration_ns);
+    return CL_SUCCESS;
+}
+
+static cl_int kernel_info(cl_kernel kernel, INFO_PARAMETERS)
+{
+    return name == CL_KERNEL_FUNCTION_NAME     ? ANSWER_TEXT(kernel->name)
+           : name == CL_KERNEL_PROGRAM         ? ANSWER(cl_program, kernel->program)
+           : name == CL_KERNEL_CONTEXT         ? ANSWER(cl_context, kernel->program->context)
+           : name == CL_KERNEL_NUM_ARGS        ? ANSWER(cl_uint, 2)
+           : name == CL_KERNEL_REFERENCE_COUNT ? ANSWER(cl_uint, kernel->object.references)
+                                               : CL_INVALID_VALUE;
+}
+
+static cl_int work_group_info(cl_kernel kernel, cl_device_id device, INFO_PARAMETERS)
+{
+    return name == CL_KERNEL_WORK_GROUP_SIZE                      ? ANSWER(size_t, 256)
+           : name == CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE ? ANSWER(size_t, 32)
+           : name == CL_KERNEL_LOCAL_MEM_SIZE                     ? ANSWER(cl_ulong, 512)
+           : name == CL_KERNEL_PRIVATE_MEM_SIZE                   ? ANSWER(cl_ulong, 24)
+                                                                  : CL_INVALID_VALUE;
+}
+
+static void *driver_entry(const char *name)
+{
+    return !strcmp(name, "clIcdGetPlatformIDsKHR") ? (void *)get_platforms
+           : !strcmp(name, "clGetPlatformInfo")    ? (void *)platform_info
+                                                   : NULL;
+}
+
+static void *extension_address(cl_platform_id platform, const char *name)
+{
+    return find_extension(name);
+}
+
+EXPORTED void *clGetExtensionFunctionAddress(const char *name)
+{
+    return driver_entry(name);
+}
+
+__attribute__((constructor)) static void fill_dispatch(void)
+{
+    dispatch = (cl_icd_dispatch){
+        .clGetPlatformIDs = get_platforms,
+        .clGetPlatformInfo = platform_info,
+        .clGetDeviceIDs = get_devices,
+        .clGetDeviceInfo = device_info,
+        .clRetainDevice = keep_device,
+        .clReleaseDevice = keep_device,
+        .clCreateContext = create_context,
+        .clRetainContext = (void *)retain_object,
+        .clReleaseContext = (void *)release_object,
+        .clGetContextInfo = context_info,
+        .clCreateBuffer = create_buffer,
+        .clRetainMemObject = (void *)retain_object,
+        .clReleaseMemObject = release_buffer,
+        .clGetMemObjectInfo = buffer_info,
+        .clCreateProgramWithSource = create_program,
+        .clCreateProgramWithIL = create_program_from_il,
+        .clBuildProgram = build_program,
+        .clRetainProgram = (void *)retain_object,
+        .clReleaseProgram = release_program,
+        .clGetProgramInfo = program_info,
+        .clGetProgramBuildInfo = build_info,
+        .clCreateKernel = create_kernel,
+        .clRetainKernel = (void *)retain_object,
+        .clReleaseKernel = release_kernel,
+        .clSetKernelArg = set_argument,
+        .clGetKernelInfo = kernel_info,
+        .clGetKernelWorkGroupInfo = work_group_info,
+        .clGetExtensionFunctionAddressForPlatform = extension_address,
+    };
+    add_queue_functions(&dispatch);
+}

@@ -1,0 +1,349 @@
+/*
+ * Queues whose commands take a scripted time on a simulated device, and end when the host's clock gets there.
+ *
+ * A launch takes its kernel's second argument, and a transfer 1 us and a nanosecond per 4 bytes. An idle device starts
+ * a command 2 us after its enqueue. Kernels named "fails", "refused" and "crashes" do so. The environment may set:
+ *
+ *   MOCK_DRIFT_PPM, MOCK_EPOCH_NS  the device's clock        MOCK_TIMER     offer clGetDeviceAndHostTimer
+ *   MOCK_LATENCY_NS, MOCK_BUILD_NS how slow things are       MOCK_FAULT     see event_times() and below
+ */
+#include "tests/mock/driver.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <unistd.h>
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+#define WAITS cl_uint wait_count, const cl_event *wait_list, cl_event *event
+#define PASS_WAITS wait_count, wait_list, event
+
+struct _cl_command_queue {
+    struct object object;
+    cl_context context;
+    cl_command_queue_properties flags;
+    cl_queue_properties list[16];
+    size_t list_bytes;
+    int64_t free_ns;
+};
+
+struct _cl_event {
+    struct object object;
+    cl_context context;
+    cl_command_queue queue;
+    bool profiled;
+    cl_int outcome;
+    int64_t host_ns[4];
+};
+
+static pthread_mutex_t device_lock = PTHREAD_MUTEX_INITIALIZER;
+static int64_t origin_ns, epoch_ns, drift_ppm, latency_ns;
+
+static int64_t now_ns(void)
+{
+    return read_clock_ns(CLOCK_MONOTONIC_RAW);
+}
+
+static cl_ulong device_time(int64_t host_ns)
+{
+    return (cl_ulong)(epoch_ns + (host_ns - origin_ns) + (host_ns - origin_ns) * drift_ppm / 1000000);
+}
+
+static void wait_until(int64_t time_ns)
+{
+    for (int64_t left_ns; (left_ns = time_ns - now_ns()) > 0;)
+        if (left_ns > 300 * MICROSECOND)
+            sleep_ns(left_ns - 200 * MICROSECOND);
+}
+
+static cl_command_queue create_queue(cl_context context, cl_device_id device, cl_command_queue_properties flags,
+                                     cl_int *error)
+{
+    if (flags & CL_QUEUE_PROFILING_ENABLE && has_fault("refuses_profiling")) {
+        if (error)
+            *error = CL_INVALID_QUEUE_PROPERTIES;
+        return NULL;
+    }
+    cl_command_queue queue = new_object(sizeof *queue, error);
+    if (queue) {
+        queue->context = context;
+        queue->flags = flags;
+    }
+    return queue;
+}
+
+static cl_command_queue create_queue_from_list(cl_context context, cl_device_id device, const cl_queue_properties *list,
+                                               cl_int *error)
+{
+    size_t count = 0;
+    cl_command_queue_properties flags = 0;
+    for (; list && list[count]; count += 2)
+        flags = list[count] == CL_QUEUE_PROPERTIES ? list[count + 1] : flags;
+    cl_command_queue queue = create_queue(context, device, flags, error);
+    if (queue && list)
+        memcpy(queue->list, list, queue->list_bytes = (count + 1) * sizeof *list);
+    return queue;
+}
+
+static cl_int release_queue(cl_command_queue queue)
+{
+    if (--queue->object.references == 0)
+        free(queue);
+    return CL_SUCCESS;
+}
+
+static cl_int queue_info(cl_command_queue queue, INFO_PARAMETERS)
+{
+    return name == CL_QUEUE_CONTEXT            ? ANSWER(cl_context, queue->context)
+           : name == CL_QUEUE_DEVICE           ? ANSWER(cl_device_id, &the_device)
+           : name == CL_QUEUE_PROPERTIES       ? ANSWER(cl_command_queue_properties, queue->flags)
+           : name == CL_QUEUE_PROPERTIES_ARRAY ? answer_query(queue->list, queue->list_bytes, room, value, size)
+                                               : CL_INVALID_VALUE;
+}
+
+static cl_int set_queue_property(cl_command_queue queue, cl_command_queue_properties flags, cl_bool enable,
+                                 cl_command_queue_properties *old)
+{
+    if (old)
+        *old = queue->flags;
+    queue->flags = enable ? queue->flags | flags : queue->flags & ~flags;
+    return CL_SUCCESS;
+}
+
+static cl_int enqueue(cl_command_queue queue, int64_t duration_ns, bool blocking, cl_int outcome, WAITS)
+{
+    if (!wait_count != !wait_list)
+        return CL_INVALID_EVENT_WAIT_LIST;
+    cl_event made = event ? new_object(sizeof *made, NULL) : NULL;
+    if (event && !made)
+        return CL_OUT_OF_HOST_MEMORY;
+    pthread_mutex_lock(&device_lock);
+    int64_t queued_ns = now_ns(), submit_ns = queued_ns;
+    for (cl_uint i = 0; i < wait_count; i++)
+        submit_ns = max64(submit_ns, wait_list[i]->host_ns[3]);
+    int64_t start_ns =
+        max64(submit_ns + latency_ns, queue->flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE ? 0 : queue->free_ns);
+    queue->free_ns = max64(queue->free_ns, start_ns + duration_ns);
+    pthread_mutex_unlock(&device_lock);
+    if (made) {
+        *made = (struct _cl_event){{&dispatch, 1}, queue->context,
+                                   queue,          queue->flags & CL_QUEUE_PROFILING_ENABLE,
+                                   outcome,        {queued_ns, submit_ns, start_ns, start_ns + duration_ns}};
+        queue->context->live_events++;
+        retain_object(queue->context);
+        retain_object(queue);
+        *event = made;
+    }
+    if (blocking)
+        wait_until(start_ns + duration_ns + latency_ns);
+    return CL_SUCCESS;
+}
+
+static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t *offset,
+                     const size_t *global, const size_t *local, WAITS)
+{
+    if (!kernel || dimensions < 1 || dimensions > 3 || !global)
+        return !kernel ? CL_INVALID_KERNEL : global ? CL_INVALID_WORK_DIMENSION : CL_INVALID_GLOBAL_WORK_SIZE;
+    if (!strcmp(kernel->name, "refused"))
+        return CL_INVALID_WORK_GROUP_SIZE;
+    if (!strcmp(kernel->name, "crashes"))
+        raise(SIGSEGV);
+    return enqueue(queue, (int64_t)kernel->duration_ns, false,
+                   strcmp(kernel->name, "fails") ? CL_COMPLETE : CL_OUT_OF_RESOURCES, PASS_WAITS);
+}
+
+static cl_int transfer(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset, size_t size,
+                       const void *host, WAITS)
+{
+    return enqueue(queue, MICROSECOND + (int64_t)size / 4, blocking, CL_COMPLETE, PASS_WAITS);
+}
+
+static void *map(cl_command_queue queue, cl_mem buffer, cl_bool blocking, cl_map_flags flags, size_t offset,
+                 size_t size, WAITS, cl_int *error)
+{
+    cl_int status = enqueue(queue, MICROSECOND, blocking, CL_COMPLETE, PASS_WAITS);
+    if (error)
+        *error = status;
+    buffer->bytes = buffer->bytes ? buffer->bytes : calloc(1, buffer->size);
+    return buffer->bytes + offset;
+}
+
+static cl_int unmap(cl_command_queue queue, cl_mem buffer, void *pointer, WAITS)
+{
+    return enqueue(queue, MICROSECOND, false, CL_COMPLETE, PASS_WAITS);
+}
+
+static cl_int marker(cl_command_queue queue, WAITS)
+{
+    return enqueue(queue, 0, false, CL_COMPLETE, PASS_WAITS);
+}
+
+static cl_int old_marker(cl_command_queue queue, cl_event *event)
+{
+    return event ? marker(queue, 0, NULL, event) : CL_INVALID_VALUE;
+}
+
+static cl_int share_objects(cl_command_queue queue, cl_uint count, const cl_mem *objects, WAITS)
+{
+    return enqueue(queue, 3 * MICROSECOND, false, CL_COMPLETE, PASS_WAITS);
+}
+
+static cl_int flush(cl_command_queue queue)
+{
+    return CL_SUCCESS;
+}
+
+static cl_int finish(cl_command_queue queue)
+{
+    pthread_mutex_lock(&device_lock);
+    int64_t free_ns = queue->free_ns;
+    pthread_mutex_unlock(&device_lock);
+    wait_until(free_ns + latency_ns);
+    return CL_SUCCESS;
+}
+
+static cl_int wait_for_events(cl_uint count, const cl_event *events)
+{
+    for (cl_uint i = 0; i < count; i++)
+        wait_until(events[i]->host_ns[3] + latency_ns);
+    return CL_SUCCESS;
+}
+
+static cl_int event_info(cl_event event, INFO_PARAMETERS)
+{
+    static _Atomic int hangs = -1;
+    if (hangs < 0)
+        hangs = has_fault("hangs_other_threads");
+    while (hangs && gettid() != getpid())
+        pause();
+    return name == CL_EVENT_COMMAND_EXECUTION_STATUS
+               ? ANSWER(cl_int, now_ns() >= event->host_ns[3] ? event->outcome : CL_RUNNING)
+           : name == CL_EVENT_COMMAND_QUEUE ? ANSWER(cl_command_queue, event->queue)
+           : name == MOCK_TRUE_START        ? ANSWER(int64_t, event->host_ns[2])
+                                            : CL_INVALID_VALUE;
+}
+
+static enum fault { NO_FAULT, ZERO, IDENTICAL, UNWRITTEN, BACKWARDS, NO_QUEUED } time_fault;
+
+static cl_int event_times(cl_event event, INFO_PARAMETERS)
+{
+    cl_uint which = name - CL_PROFILING_COMMAND_QUEUED;
+    if (!event->profiled || event->outcome != CL_COMPLETE || now_ns() < event->host_ns[3])
+        return CL_PROFILING_INFO_NOT_AVAILABLE;
+    if (which > 3 || time_fault == UNWRITTEN)
+        return which > 3 ? CL_INVALID_VALUE : CL_SUCCESS;
+    cl_ulong time = device_time(event->host_ns[time_fault == BACKWARDS ? 3 - which : which]);
+    bool zero = time_fault == ZERO || (time_fault == NO_QUEUED && which < 2);
+    return ANSWER(cl_ulong, zero ? 0 : time_fault == IDENTICAL ? 1000 * (cl_ulong)(which + 1) : time);
+}
+
+static cl_int release_event(cl_event event)
+{
+    if (--event->object.references == 0) {
+        event->context->live_events--;
+        dispatch.clReleaseContext(event->context);
+        release_queue(event->queue);
+        free(event);
+    }
+    return CL_SUCCESS;
+}
+
+static cl_int read_timers(cl_device_id device, cl_ulong *device_ns, cl_ulong *host_ns)
+{
+    *device_ns = device_time(now_ns());
+    *host_ns = 12345; /* on a clock of the driver's own */
+    return CL_SUCCESS;
+}
+
+static void *allocate_host(cl_context context, const cl_ulong *list, size_t size, cl_uint alignment, cl_int *error)
+{
+    if (error)
+        *error = CL_SUCCESS;
+    return malloc(size);
+}
+
+static void *allocate_device(cl_context context, cl_device_id device, const cl_ulong *list, size_t size,
+                             cl_uint alignment, cl_int *error)
+{
+    return allocate_host(context, list, size, alignment, error);
+}
+
+static cl_int free_pointer(cl_context context, void *pointer)
+{
+    free(pointer);
+    return CL_SUCCESS;
+}
+
+static cl_int set_pointer(cl_kernel kernel, cl_uint index, const void *pointer)
+{
+    return CL_SUCCESS;
+}
+
+/* Refuses a queue of another copy of this driver. */
+static cl_int copy(cl_command_queue queue, cl_bool blocking, void *to, const void *from, size_t size, WAITS)
+{
+    return queue->object.dispatch == &dispatch ? transfer(queue, NULL, blocking, 0, size, to, PASS_WAITS)
+                                               : CL_INVALID_COMMAND_QUEUE;
+}
+
+static cl_int fill(cl_command_queue queue, void *to, const void *pattern, size_t pattern_size, size_t size, WAITS)
+{
+    return transfer(queue, NULL, false, 0, size, to, PASS_WAITS);
+}
+
+void *find_extension(const char *name)
+{
+    static const struct {
+        const char *name;
+        void *function;
+    } offered[] = {{"clCreateCommandQueueWithPropertiesKHR", create_queue_from_list},
+                   {"clHostMemAllocINTEL", allocate_host},
+                   {"clDeviceMemAllocINTEL", allocate_device},
+                   {"clSharedMemAllocINTEL", allocate_device},
+                   {"clMemFreeINTEL", free_pointer},
+                   {"clMemBlockingFreeINTEL", free_pointer},
+                   {"clSetKernelArgMemPointerINTEL", set_pointer},
+                   {"clEnqueueMemcpyINTEL", copy},
+                   {"clEnqueueMemFillINTEL", fill},
+                   {"clEnqueueCommandBufferKHR", flush},
+                   {"clSomethingElseEXT", flush}};
+    for (size_t i = 0; i < LENGTH(offered); i++)
+        if (!strcmp(name, offered[i].name))
+            return offered[i].function;
+    return NULL;
+}
+
+void add_queue_functions(cl_icd_dispatch *table)
+{
+    static const char *const faults[] = {"", "zero", "identical", "unwritten", "backwards", "no_queued"};
+    for (size_t i = 1; i < LENGTH(faults); i++)
+        time_fault = has_fault(faults[i]) ? (enum fault)i : time_fault;
+    origin_ns = now_ns();
+    epoch_ns = setting("EPOCH_NS") ? setting("EPOCH_NS") : 1000 * SECOND;
+    drift_ppm = setting("DRIFT_PPM");
+    latency_ns = setting("LATENCY_NS") ? setting("LATENCY_NS") : 2 * MICROSECOND;
+
+    table->clCreateCommandQueue = create_queue;
+    table->clCreateCommandQueueWithProperties = create_queue_from_list;
+    table->clRetainCommandQueue = (void *)retain_object;
+    table->clReleaseCommandQueue = release_queue;
+    table->clGetCommandQueueInfo = queue_info;
+    table->clSetCommandQueueProperty = set_queue_property;
+    table->clEnqueueNDRangeKernel = launch;
+    table->clEnqueueReadBuffer = (void *)transfer;
+    table->clEnqueueWriteBuffer = transfer;
+    table->clEnqueueMapBuffer = map;
+    table->clEnqueueUnmapMemObject = unmap;
+    table->clEnqueueMarker = old_marker;
+    table->clEnqueueMarkerWithWaitList = table->clEnqueueBarrierWithWaitList = marker;
+    table->clEnqueueAcquireGLObjects = table->clEnqueueReleaseGLObjects = share_objects;
+    table->clEnqueueAcquireEGLObjectsKHR = table->clEnqueueReleaseEGLObjectsKHR = share_objects;
+    table->clFlush = flush;
+    table->clFinish = finish;
+    table->clWaitForEvents = wait_for_events;
+    table->clGetEventInfo = event_info;
+    table->clGetEventProfilingInfo = event_times;
+    table->clRetainEvent = (void *)retain_object;
+    table->clReleaseEvent = release_event;
+    table->clGetDeviceAndHostTimer = read_timers;
+}
