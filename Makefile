@@ -13,9 +13,9 @@ LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -Iinclude -fno-strict-aliasing -fwrapv 
 # Wide loads of members that were just stored one by one stall the processor.
 TUNING := -fno-tree-slp-vectorize
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
-ALL_CFLAGS = $(LANGUAGE) $(TUNING) $(WARNINGS) -pthread -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections \
+ALL_CFLAGS = $(LANGUAGE) $(TUNING) $(WARNINGS) -pthread -fPIC -fvisibility=hidden \
 	$(SANITIZER) $(CPPFLAGS) $(CFLAGS)
-ALL_LDFLAGS = -pthread -Wl,--gc-sections,--as-needed $(SANITIZER) $(CFLAGS) $(LDFLAGS)
+ALL_LDFLAGS = -pthread -Wl,--as-needed $(SANITIZER) $(CFLAGS) $(LDFLAGS)
 
 LINK = @mkdir -p $(@D) && echo link $@ && $(CC) $(ALL_LDFLAGS) $(filter %.o,$^) -o $@
 object = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
@@ -34,14 +34,18 @@ $(BUILD)/objects/exporters/html.o: $(wildcard exporters/html/*)
 
 # jansson and the unwinder are linked in and hidden, so that they cannot clash with the program's own.
 $(BUILD)/libclprof.so: $(SHARED_OBJECTS) $(call objects,preload)
-	$(LINK) -shared -Wl,--exclude-libs,ALL,-z,nodelete,-Bsymbolic,--wrap=stdin -static-libgcc -l:libjansson.a -lm
+	$(LINK) -shared -Wl,--gc-sections,--exclude-libs,ALL,-z,nodelete,-Bsymbolic,--wrap=stdin -static-libgcc -l:libjansson.a -lm
 
 # The C++ library is there to demangle names.
 $(BUILD)/clprof: $(SHARED_OBJECTS) $(call objects,cli)
 	$(LINK) -l:libjansson.a -ldw -lm -Wl,--no-as-needed -l:libstdc++.so.6
 
+$(BUILD)/examples/%: examples/%.c include/clprof.h
+	@mkdir -p $(@D)
+	$(CC) -O2 -g $(WARNINGS) -Iinclude $< -lOpenCL -o $@
+
 clean:
 	rm -rf $(BUILD)
 
-include bench/bench.mk
+include bench/bench.mk tests/tests.mk packaging/packaging.mk
 -include $(wildcard $(BUILD)/objects/*/*.d $(BUILD)/objects/*/*/*.d)

@@ -14,3 +14,13 @@ $(BUILD)/bench/libempty.so:
 .PHONY: bench
 bench: all $(BENCH_PARTS)
 	BUILD=$(BUILD) $(PYTHON) bench/overhead.py $(SUITES)
+
+$(BUILD)/bench/flaws: $(call object,bench/flaws.c tests/subjects/rig.c)
+	$(LINK) -lOpenCL
+
+.PHONY: bench-savings bench-gate
+bench-savings: all $(BENCH_PARTS) $(BUILD)/bench/flaws $(BUILD)/tests/libmock.so
+	BUILD=$(BUILD) $(PYTHON) bench/savings.py $(FINDINGS)
+
+bench-gate: all $(BENCH_PARTS)
+	BUILD=$(BUILD) $(PYTHON) bench/gate.py

@@ -96,34 +96,47 @@ static Dwarf_Die *unit_at(Dwfl_Module *module, Dwarf_Addr address, Dwarf_Addr *b
     return unit;
 }
 
-/* Pushes the functions inlined at a frame's call, innermost first, and then the frame's own. */
+/*
+ * Pushes the functions that were inlined at `address` within `outer`, innermost first. Each moves the file and line
+ * to where it was called. dwarf_getscopes() would miss those that link-time optimization brought from other units.
+ */
+static bool push_inlined(struct stack *stack, const struct frame *frame, Dwarf_Die *outer, Dwarf_Addr address,
+                         Dwarf_Files *files, const char **file, int *line)
+{
+    Dwarf_Die inner;
+    for (int last = dwarf_child(outer, &inner); !last; last = dwarf_siblingof(&inner, &inner)) {
+        bool holds = dwarf_haspc(&inner, address) > 0;
+        if ((!holds && dwarf_tag(&inner) != DW_TAG_namespace) ||
+            (!push_inlined(stack, frame, &inner, address, files, file, line) && !holds))
+            continue;
+        Dwarf_Attribute attribute;
+        Dwarf_Word value = 0;
+        if (dwarf_tag(&inner) == DW_TAG_inlined_subroutine) {
+            push(stack, frame, name_of_die(&inner), *file, *line);
+            *file = dwarf_formudata(dwarf_attr(&inner, DW_AT_call_file, &attribute), &value)
+                        ? NULL
+                        : dwarf_filesrc(files, value, NULL, NULL);
+            *line = dwarf_formudata(dwarf_attr(&inner, DW_AT_call_line, &attribute), &value) ? 0 : (int)value;
+        }
+        return true;
+    }
+    return false;
+}
+
+/* Pushes the functions inlined at a frame's call, and then the frame's own. */
 static void look_up(struct stack *stack, struct frame *frame, Dwfl_Module *module)
 {
     /* A return address is just past the call. */
     Dwarf_Addr address = (Dwarf_Addr)frame->offset - 1, bias = 0;
-    Dwarf_Die *unit = unit_at(module, address, &bias), *innermost = NULL, *scopes = NULL;
+    Dwarf_Die *unit = unit_at(module, address, &bias);
     Dwarf_Line *source = unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
     const char *file = source ? dwarf_linesrc(source, NULL, NULL) : NULL;
     int line = 0;
     if (source)
         dwarf_lineno(source, &line);
-    Dwarf_Files *files = NULL;
-    int depth = unit && !dwarf_getsrcfiles(unit, &files, NULL) && dwarf_getscopes(unit, address - bias, &innermost) > 0
-                    ? dwarf_getscopes_die(innermost, &scopes)
-                    : 0;
-    for (int i = 0; i < depth; i++) {
-        if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
-            continue;
-        push(stack, frame, name_of_die(&scopes[i]), file, line);
-        Dwarf_Attribute attribute;
-        Dwarf_Word value = 0;
-        file = dwarf_formudata(dwarf_attr(&scopes[i], DW_AT_call_file, &attribute), &value)
-                   ? NULL
-                   : dwarf_filesrc(files, value, NULL, NULL);
-        line = dwarf_formudata(dwarf_attr(&scopes[i], DW_AT_call_line, &attribute), &value) ? 0 : (int)value;
-    }
-    free(innermost);
-    free(scopes);
+    Dwarf_Files *files;
+    if (unit && !dwarf_getsrcfiles(unit, &files, NULL))
+        push_inlined(stack, frame, unit, address - bias, files, &file, &line);
 
     GElf_Off within;
     GElf_Sym symbol;

@@ -52,7 +52,8 @@ struct capture_header {
     char magic[8];
     uint32_t version, block_bytes;
     int64_t ring_start; /* chunks from this block on are reused */
-    uint64_t intro_bytes;
+    uint32_t intro_bytes;
+    uint32_t mirrored; /* the file lags behind the process, and a kill may leave it between two states */
     uint64_t checksum; /* of the members above and `intro` */
     struct capture_status live, final;
     _Atomic uint64_t final_checksum; /* stored after `final`; nonzero once finalized */

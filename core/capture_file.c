@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 /* A forked child must neither write to its parent's capture nor keep it locked. */
@@ -33,6 +34,39 @@ static int check_room(int fd, off_t end, size_t added_bytes)
     return 0;
 }
 
+static bool is_remote(int fd)
+{
+    enum {
+        NFS = 0x6969,
+        LUSTRE = 0x0bd00bd0,
+        GPFS = 0x47504653,
+        BEEGFS = 0x19830326,
+        CEPH = 0x00c36400,
+        AFS = 0x5346414f,
+        V9FS = 0x01021997,
+        FUSE = 0x65735546
+    };
+    static const uint32_t remote[] = {
+        NFS,       LUSTRE, GPFS, BEEGFS, CEPH, AFS, V9FS, FUSE, 0xaad7aaea /* PanFS */, 0xff534d42 /* CIFS */,
+        0xfe534d42 /* SMB2 */};
+    struct statfs system;
+    for (size_t i = 0, known = !fstatfs(fd, &system); known && i < LENGTH(remote); i++)
+        if ((uint32_t)system.f_type == remote[i])
+            return true;
+    return false;
+}
+
+static bool write_at(int fd, const void *bytes, size_t size, off_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = TEMP_FAILURE_RETRY(pwrite(fd, (const char *)bytes + done, size - done, offset + (off_t)done));
+        if (written <= 0)
+            return false;
+        done += (size_t)written;
+    }
+    return true;
+}
+
 /* Writing zeros reserves the space, so that a full disk is an error here and not SIGBUS later. Sets errno. */
 static void *add_blocks(const struct capture_file *file, int fd, int64_t first, int64_t count)
 {
@@ -40,15 +74,9 @@ static void *add_blocks(const struct capture_file *file, int fd, int64_t first, 
     size_t bytes = (size_t)count * file->block_bytes;
     off_t offset = first * (off_t)file->block_bytes;
     errno = check_room(fd, offset + (off_t)bytes, bytes);
-    if (errno)
-        return NULL;
-    for (size_t done = 0; done < bytes;) {
-        ssize_t written = TEMP_FAILURE_RETRY(pwrite(fd, zeros, bytes - done, offset + (off_t)done));
-        if (written <= 0)
-            return NULL;
-        done += (size_t)written;
-    }
-    return map_blocks(fd, bytes, offset);
+    return errno || !write_at(fd, zeros, bytes, offset) ? NULL
+           : file->lock_holder                          ? map_blocks(-1, bytes, 0)
+                                                        : map_blocks(fd, bytes, offset);
 }
 
 void *capture_file_memory_block(const struct capture_file *file)
@@ -63,6 +91,8 @@ bool capture_file_start(struct capture_file *file, int fd, const char *path, siz
     if (!fstat(fd, &status) && (file->path = strdup(path))) {
         file->device = status.st_dev;
         file->inode = status.st_ino;
+        void *holder = is_remote(fd) ? mmap(NULL, block_bytes, PROT_NONE, MAP_PRIVATE, fd, 0) : MAP_FAILED;
+        file->lock_holder = holder == MAP_FAILED || madvise(holder, block_bytes, MADV_DONTFORK) ? NULL : holder;
         file->header = add_blocks(file, fd, 0, 1);
     }
     if (!file->header) {
@@ -77,20 +107,71 @@ bool capture_file_start(struct capture_file *file, int fd, const char *path, siz
     return true;
 }
 
+/* Sets errno. */
+static int reopen(const struct capture_file *file)
+{
+    struct stat status;
+    int fd = open(file->path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0 || (!fstat(fd, &status) && status.st_dev == file->device && status.st_ino == file->inode))
+        return fd;
+    close(fd);
+    errno = ESTALE;
+    return -1;
+}
+
 static struct chunk *reopen_and_add(const struct capture_file *file, int64_t first, int64_t count)
 {
-    int fd = open(file->path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return NULL;
-    struct chunk *chunks = NULL;
-    struct stat status;
-    errno = ESTALE;
-    if (!fstat(fd, &status) && status.st_dev == file->device && status.st_ino == file->inode)
-        chunks = add_blocks(file, fd, first, count);
+    if (file->lock_holder)
+        return map_blocks(-1, (size_t)count * file->block_bytes, 0);
+    int fd = reopen(file);
+    struct chunk *chunks = fd < 0 ? NULL : add_blocks(file, fd, first, count);
     int error = errno;
-    close(fd);
+    if (fd >= 0)
+        close(fd);
     errno = error;
     return chunks;
+}
+
+static void give_up(struct capture_file *file)
+{
+    file->error = errno ? errno : EIO;
+}
+
+int capture_file_open(struct capture_file *file)
+{
+    int fd = file->error ? -1 : reopen(file);
+    if (fd < 0 && !file->error)
+        give_up(file);
+    return fd;
+}
+
+void capture_file_write_header(struct capture_file *file, int fd)
+{
+    /* Blocks that were never written read as unused. */
+    struct capture_header *header = file->header;
+    struct stat status;
+    off_t length = header->live.blocks * (off_t)file->block_bytes;
+    if ((!file->error && !fstat(fd, &status) && status.st_size < length &&
+         ((errno = check_room(fd, length, 0)) || ftruncate(fd, length))))
+        give_up(file);
+    header->live.spilled |= file->error != 0;
+    if (!write_at(fd, header, sizeof *header + header->intro_bytes, 0))
+        give_up(file);
+}
+
+void capture_file_write_chunk(struct capture_file *file, int fd, struct chunk *chunk, uint32_t *from)
+{
+    /* Its thread may be adding to it, so the header is copied first, and admits only the bytes that are written. */
+    struct chunk *next = chunk->next;
+    struct chunk head = {chunk->kind,  chunk->length,    chunk->owner,       chunk->sequence,
+                         chunk->check, chunk->open_call, chunk->open_kernel, chunk->thread,
+                         next,         chunk->block};
+    off_t offset = chunk->block * (off_t)file->block_bytes;
+    if (chunk->block && !file->error &&
+        (!write_at(fd, chunk->bytes + *from, head.length - *from, offset + (off_t)(sizeof head + *from)) ||
+         !write_at(fd, &head, sizeof head, offset)))
+        give_up(file);
+    *from = head.length;
 }
 
 struct chunk *capture_file_grow(struct capture_file *file, int64_t *count, int64_t ceiling)
@@ -106,7 +187,7 @@ struct chunk *capture_file_grow(struct capture_file *file, int64_t *count, int64
     if (!chunks) {
         /* A program that is out of descriptors does not hinder the service thread, which has its own. */
         if (errno != EMFILE)
-            file->error = errno ? errno : EIO;
+            give_up(file);
         return NULL;
     }
     /* Taking the page faults here keeps them off the launch path. */
@@ -123,5 +204,7 @@ struct chunk *capture_file_grow(struct capture_file *file, int64_t *count, int64
 void capture_file_close(struct capture_file *file)
 {
     munmap(file->header, file->block_bytes);
+    if (file->lock_holder)
+        munmap(file->lock_holder, file->block_bytes);
     free(file->path);
 }

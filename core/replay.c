@@ -53,15 +53,16 @@ bool replay_all(struct capture *capture, struct tally *tally)
         tally_fold(tally, &fold, INT64_MAX, INT64_MAX);
 
     bool excused = capture->cut || status->spilled;
+    bool lags = !capture->finalized && (capture->running || capture->header->mirrored);
     bool incomplete =
-        capture->finalized ? fold.folded_bytes != status->folded_bytes : excused || (capture->gap && !capture->running);
+        capture->finalized ? fold.folded_bytes != status->folded_bytes : excused || (capture->gap && !lags);
     if (fold.damaged && !capture->problem)
         capture->problem = "is a damaged capture: a record cannot be read";
     if (incomplete && !excused && !capture->problem)
         capture->problem = "is a damaged capture: some of its chunks are missing";
     tally->profile.capture.incomplete = incomplete;
     /* Lanes that end at different moments leave records whose partners are missing. That is no loss in recording. */
-    if (incomplete || capture->running)
+    if (incomplete || lags)
         tally->profile.losses[LOSS_ORPHANS] = 0;
     fold_free(&fold);
     return !capture->problem;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     RING_BLOCKS = 128,
@@ -37,11 +38,13 @@ struct store *store_create(const struct store_plan *plan)
     struct capture_header *header = store->file.header;
     header->version = CAPTURE_VERSION;
     header->block_bytes = (uint32_t)plan->block_bytes;
-    header->ring_start = max64(store->limit_blocks - min64(store->limit_blocks / 2, RING_BLOCKS), 2);
-    header->intro_bytes = plan->intro_bytes;
+    header->mirrored = store->file.lock_holder != NULL;
+    header->ring_start = max64(store->limit_blocks - min64(store->limit_blocks * 3 / 4, RING_BLOCKS), 2);
+    header->intro_bytes = (uint32_t)plan->intro_bytes;
     memcpy(header->intro, plan->intro, plan->intro_bytes);
     memcpy(header->magic, CAPTURE_MAGIC, sizeof header->magic);
     header->checksum = capture_header_checksum(header);
+    store_mirror(store);
     return store;
 }
 
@@ -84,7 +87,7 @@ void lane_abandon(struct lane *lane)
 static int64_t ceiling_blocks(const struct store *store)
 {
     int64_t ring_start = store->file.header->ring_start;
-    int64_t saved_for_checkpoints = max64((store->limit_blocks - ring_start) / 4 - store->checkpoint_blocks, 0);
+    int64_t saved_for_checkpoints = max64((store->limit_blocks - ring_start) / 2 - store->checkpoint_blocks, 0);
     int64_t least = ring_start + 2 * store->lane_count + 2 * store->checkpoint_blocks + 4;
     return max64(store->limit_blocks - saved_for_checkpoints, least);
 }
@@ -169,7 +172,7 @@ static void continue_in(struct lane *lane, struct chunk *chunk)
     lane->end = chunk->bytes + room_bytes(store);
     lane->codec = (struct codec){0};
     bool behind = ++store->chunks_taken - store->chunks_retired - store->lane_count > RESIDENT_BACKLOG;
-    if (behind && full->block)
+    if (behind && full->block && !store->file.lock_holder)
         madvise(full, store->file.block_bytes, MADV_DONTNEED);
     /* From here the keeper may unmap the full chunk. */
     store_release(full == lane->nowhere ? &lane->oldest : &full->next, chunk);
@@ -202,17 +205,55 @@ bool lane_add_fact(struct lane *lane, int64_t time_ns, const struct fact *fact)
     return out;
 }
 
+static void put_away(struct store *store, struct chunk *chunk)
+{
+    struct chunk **kept = chunk->block >= store->file.header->ring_start ? list_append(&store->folded) : NULL;
+    if (kept)
+        *kept = chunk;
+    else
+        munmap(chunk, store->file.block_bytes);
+}
+
 static void retire(struct store *store, struct chunk *chunk)
 {
     chunk->check = chunk_check(chunk, chunk->length);
     store->chunks_retired++;
     store->memory_chunks -= !chunk->block;
     store->stalled = false;
-    struct chunk **kept = chunk->block >= store->file.header->ring_start ? list_append(&store->folded) : NULL;
+    struct chunk **kept = store->file.lock_holder ? list_append(&store->unwritten) : NULL;
     if (kept)
         *kept = chunk;
     else
-        munmap(chunk, store->file.block_bytes);
+        put_away(store, chunk);
+}
+
+/* Returns the descriptor that it used, or -1. */
+static int mirror_chunks(struct store *store)
+{
+    int fd = capture_file_open(&store->file);
+    for (int64_t id = 0; id < store->lane_count; id++) {
+        struct lane *lane = store->lanes[id];
+        struct chunk *oldest = lane ? lane->oldest : NULL;
+        for (struct chunk *later = oldest ? oldest->next : NULL; later; later = later->next)
+            capture_file_write_chunk(&store->file, fd, later, &(uint32_t){0});
+        if (oldest)
+            capture_file_write_chunk(&store->file, fd, oldest, &lane->mirrored_bytes);
+    }
+    while (store->unwritten.count) {
+        struct chunk *chunk = store->unwritten.items[--store->unwritten.count];
+        capture_file_write_chunk(&store->file, fd, chunk, &(uint32_t){0});
+        put_away(store, chunk);
+    }
+    return fd;
+}
+
+void store_mirror(struct store *store)
+{
+    int fd = store->file.lock_holder ? mirror_chunks(store) : -1;
+    if (fd >= 0) {
+        capture_file_write_header(&store->file, fd);
+        close(fd);
+    }
 }
 
 static int64_t count_lanes(void *context)
@@ -229,6 +270,7 @@ static bool view_chunk(void *context, int64_t id, int64_t sequence, struct chunk
         return false;
     if (chunk->sequence < sequence) {
         lane->oldest = chunk->next;
+        lane->mirrored_bytes = 0;
         retire(store, chunk);
         chunk = lane->oldest;
     }
@@ -260,6 +302,8 @@ static void give_spare(struct store *store, struct chunk *chunk)
 
 bool store_supply(struct store *store)
 {
+    if (store->unwritten.count >= MAX_SPARES || (store->unwritten.count && !spares_held(store)))
+        store_mirror(store);
     if (spares_held(store) * 2 > spares_wanted(store))
         return false;
     for (int64_t count; (count = spares_wanted(store) - spares_held(store)) > 0;) {
@@ -308,7 +352,14 @@ static bool write_checkpoint(struct store *store, const uint8_t *bytes, size_t s
         chunk->check = chunk_check(chunk, length);
         chunk->kind = CHUNK_CHECKPOINT;
     }
+    if (store->file.lock_holder) {
+        int fd = mirror_chunks(store);
+        for (size_t index = 0; index * room_bytes(store) < size; index++)
+            capture_file_write_chunk(&store->file, fd, store->checkpoints[generation % 2].items[index], &(uint32_t){0});
+        close(fd);
+    }
     status_of(store)->checkpoint = generation;
+    store_mirror(store);
     return true;
 }
 
@@ -337,6 +388,7 @@ void store_finalize(struct store *store, const struct fold *fold, enum end_reaso
     for (size_t i = 0; i < sizeof header->live / sizeof(int64_t); i++)
         ((_Atomic int64_t *)&header->final)[i] = ((_Atomic int64_t *)&header->live)[i];
     header->final_checksum = capture_final_checksum(header);
+    store_mirror(store);
 }
 
 void store_destroy(struct store *store)
@@ -351,7 +403,8 @@ void store_destroy(struct store *store)
     }
     for (struct chunk *chunk; (chunk = take_spare(store));)
         munmap(chunk, block_bytes);
-    __typeof__(store->folded) *lists[] = {&store->folded, &store->reusable, store->checkpoints, store->checkpoints + 1};
+    __typeof__(store->folded) *lists[] = {&store->folded, &store->reusable, &store->unwritten, store->checkpoints,
+                                          store->checkpoints + 1};
     for (size_t i = 0; i < LENGTH(lists); i++) {
         list_each(chunk, lists[i])
             if (*chunk)

@@ -22,6 +22,7 @@ struct lane {
     int64_t id, next_sequence;
     struct chunk *_Atomic oldest; /* the first that is not wholly folded; the keeper's once it is set */
     struct chunk *nowhere;
+    uint32_t mirrored_bytes; /* of `oldest`; the keeper's */
 };
 
 struct store {
@@ -38,7 +39,7 @@ struct store {
     _Atomic uint64_t spares_given, spares_taken;
 
     /* The keeper's. A ring chunk is reusable once a checkpoint covers it. */
-    LIST(struct chunk *) folded, reusable, checkpoints[2];
+    LIST(struct chunk *) folded, reusable, checkpoints[2], unwritten; /* the last only if the file is mirrored */
 };
 
 struct store_plan {
@@ -102,6 +103,9 @@ bool store_supply(struct store *store);
 
 /* The keeper: saves the state of all that has been folded, which frees those chunks for reuse. NULL just frees them. */
 void store_checkpoint(struct store *store, const uint8_t *bytes, size_t size);
+
+/* The keeper: writes out what has been folded, and what each thread is doing, if the file is mirrored. */
+void store_mirror(struct store *store);
 
 /* The keeper: marks the capture as finalized at what `fold` has read. */
 void store_finalize(struct store *store, const struct fold *fold, enum end_reason reason);

@@ -180,6 +180,11 @@ void line_add_event(struct line *line, const struct event *event)
 {
     each_field(field, &event_layout) {
         const void *member = field_in(field, event);
+        /* Members that only some kinds of event have are left out of the others. */
+        if (field->type == FIELD_OBJECT
+                ? !((const struct sizes *)member)->count
+                : (member == &event->error || member == &event->bytes) && *(const int64_t *)member == UNMEASURED)
+            continue;
         line_add(line, field == event_layout.fields ? "{\"" : ",\"");
         line_add(line, field->name);
         line_add(line, "\":");

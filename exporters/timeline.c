@@ -208,6 +208,11 @@ static void walk_records(struct walk *walk, struct capture *capture, double done
     list_each(ledger, &walk->whole.ledgers)
         clock_map_solve(&ledger->clock, process->clock_origin_ns);
     walk->shift_ns = walk->tally.profile.session.start_time - walk->job->profile->session.start_time;
+    /* A named session may have recorded what its process did not. */
+    struct options *options = &walk->tally.profile.session.options;
+    options->kernels = walk->job->profile->session.options.kernels;
+    options->memory = walk->job->profile->session.options.memory;
+    options->sample_rate = walk->job->profile->session.options.sample_rate;
     walk->tally.listener = hear_command;
     walk->tally.listener_context = walk;
     begin_process(walk, process);

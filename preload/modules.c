@@ -136,18 +136,19 @@ static bool exports_driver_entry(const struct dl_phdr_info *module)
     return false;
 }
 
-static int visit_for_driver(struct dl_phdr_info *module, size_t size, void *after_loader)
+static int visit_for_driver(struct dl_phdr_info *module, size_t size, void *to_skip)
 {
     (void)size;
-    *(bool *)after_loader |= is_loader(module);
-    return *(bool *)after_loader && !is_loader(module) && !strstr(module->dlpi_name, "clprof") &&
-           exports_driver_entry(module);
+    if (*(unsigned long long *)to_skip) {
+        --*(unsigned long long *)to_skip;
+        return 0;
+    }
+    return !is_loader(module) && !strstr(module->dlpi_name, "clprof") && exports_driver_entry(module);
 }
 
-bool modules_have_driver(void)
+bool modules_have_driver(unsigned long long skipped)
 {
-    bool after_loader = false;
-    return dl_iterate_phdr(visit_for_driver, &after_loader);
+    return dl_iterate_phdr(visit_for_driver, &skipped);
 }
 
 void modules_forget(void)

@@ -22,7 +22,7 @@ char *module_name(size_t index);
 /* How many libraries were ever loaded. */
 unsigned long long modules_loaded(void);
 
-/* Whether an OpenCL loader has loaded a driver. Opens nothing, so it is safe while destructors run. */
-bool modules_have_driver(void);
+/* Whether an OpenCL driver is among those after the first few. Opens nothing, so it is safe after destructors. */
+bool modules_have_driver(unsigned long long skipped);
 
 void modules_forget(void);

@@ -106,7 +106,7 @@ static void finish_at_exit(int status, void *unused)
     (void)status;
     (void)unused;
     run_finish(END_EXIT);
-    if (!run_has_started() && process.modules && modules_loaded() > process.modules && modules_have_driver())
+    if (!run_has_started() && process.modules && modules_have_driver(process.modules))
         notice("nothing was profiled: the program opened its OpenCL loader with dlopen(), and that loader did not load "
                "clprof as a layer. Put ocl-icd 2.3 or a Khronos loader from 2021 or later first in LD_LIBRARY_PATH.");
 }

@@ -13,10 +13,12 @@
 #include <unistd.h>
 
 #define TICK_NS (50 * MILLISECOND)
+#define MIRROR_INTERVAL_NS (500 * MILLISECOND)
 #define STUCK_NS (10 * SECOND)
 
 static struct {
     bool running;
+    int64_t mirror_due_ns;
     clockid_t cpu_clock;
     _Atomic bool has_cpu_clock;
     _Atomic int reason;
@@ -56,6 +58,10 @@ static void finish(enum end_reason reason)
 static bool keep_store(void)
 {
     LOCK_RECORDER;
+    if (clock_now() >= service.mirror_due_ns) {
+        store_mirror(run.store);
+        service.mirror_due_ns = clock_now() + MIRROR_INTERVAL_NS;
+    }
     recorder_supply(&run.recorder);
     report_disk();
     return recorder_fold(&run.recorder, clock_now());

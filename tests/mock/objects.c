@@ -15,6 +15,8 @@ cl_icd_dispatch dispatch;
 static struct _cl_platform_id the_platform = {{&dispatch}};
 struct _cl_device_id the_device = {{&dispatch}};
 
+static long allocation_ns;
+
 long setting(const char *name)
 {
     char variable[64];
@@ -138,6 +140,8 @@ static cl_int context_info(cl_context context, INFO_PARAMETERS)
 
 static cl_mem create_buffer(cl_context context, cl_mem_flags flags, size_t size, void *host, cl_int *error)
 {
+    if (allocation_ns)
+        sleep_ns(allocation_ns);
     cl_mem buffer = new_object(sizeof *buffer, error);
     if (buffer) {
         buffer->context = context;
@@ -304,5 +308,6 @@ __attribute__((constructor)) static void fill_dispatch(void)
         .clGetKernelWorkGroupInfo = work_group_info,
         .clGetExtensionFunctionAddressForPlatform = extension_address,
     };
+    allocation_ns = setting("ALLOCATION_NS");
     add_queue_functions(&dispatch);
 }

@@ -4,8 +4,10 @@
  * A launch takes its kernel's second argument, and a transfer 1 us and a nanosecond per 4 bytes. An idle device starts
  * a command 2 us after its enqueue. Kernels named "fails", "refused" and "crashes" do so. The environment may set:
  *
- *   MOCK_DRIFT_PPM, MOCK_EPOCH_NS  the device's clock        MOCK_TIMER     offer clGetDeviceAndHostTimer
- *   MOCK_LATENCY_NS, MOCK_BUILD_NS how slow things are       MOCK_FAULT     see event_times() and below
+ *   MOCK_DRIFT_PPM, MOCK_EPOCH_NS                       the device's clock
+ *   MOCK_TIMER                                          whether it offers clGetDeviceAndHostTimer
+ *   MOCK_LATENCY_NS, MOCK_BUILD_NS, MOCK_ALLOCATION_NS  how slow things are
+ *   MOCK_FAULT                                          one of the names given to has_fault()
  */
 #include "tests/mock/driver.h"
 
@@ -232,7 +234,7 @@ static cl_int event_times(cl_event event, INFO_PARAMETERS)
         return CL_PROFILING_INFO_NOT_AVAILABLE;
     if (which > 3 || time_fault == UNWRITTEN)
         return which > 3 ? CL_INVALID_VALUE : CL_SUCCESS;
-    cl_ulong time = device_time(event->host_ns[time_fault == BACKWARDS ? 3 - which : which]);
+    cl_ulong time = device_time(event->host_ns[time_fault == BACKWARDS && which >= 2 ? 5 - which : which]);
     bool zero = time_fault == ZERO || (time_fault == NO_QUEUED && which < 2);
     return ANSWER(cl_ulong, zero ? 0 : time_fault == IDENTICAL ? 1000 * (cl_ulong)(which + 1) : time);
 }

@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Builds clprof, and profiles examples/heat.c: on a GPU if there is one, and otherwise on PoCL.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=scripts/packages.sh
+. scripts/packages.sh
+
+install_packages ocl-icd-opencl-dev
+make -j"$(nproc)" all build/examples/heat
+if ! build/examples/heat --device >/dev/null 2>&1; then
+    echo "No OpenCL device was found, so the demo will run on the CPU." >&2
+    install_packages pocl-opencl-icd
+fi
+
+rm -rf build/demo
+# The first run fills the driver's cache of compiled kernels.
+build/examples/heat >/dev/null
+echo -e "\n\$ clprof run -o build/demo/heat.json -- build/examples/heat"
+build/clprof run -o build/demo/heat.json -- build/examples/heat
+build/clprof export -o build/demo/heat.html build/demo/heat.clprof
+cat <<END
+
+Open build/demo/heat.html in a browser, or run: build/clprof report build/demo
+docs/tutorial.md takes this program from slow to fast.
+END

@@ -1,0 +1,282 @@
+/* The store, the fold and the reader together, with small blocks so that every boundary is crossed often. */
+#include "core/recorder.h"
+#include "core/replay.h"
+#include "core/text.h"
+#include "exporters/export.h"
+#include "exporters/json.h"
+#include "tests/unit/dice.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { LANES = 3, KERNELS = 3, SLOTS = 16 };
+
+struct bench {
+    char path[32];
+    int fd;
+    struct recorder recorder;
+    struct lane *lanes[LANES];
+    uint64_t seed;
+    int64_t now_ns, in_flight[SLOTS], counts[KERNELS], totals_ns[KERNELS];
+};
+
+static void open_bench(struct bench *bench, uint64_t seed, int64_t limit_bytes)
+{
+    *bench = (struct bench){"/tmp/clprof-unit-XXXXXX", .seed = seed};
+    bench->fd = mkstemp(bench->path);
+    struct options options = {0};
+    options_init(&options);
+    options_set(&options, OPTION_ID_MAX_EVENTS, "20");
+    struct profile intro = {0};
+    cr_assert(session_describe(&intro.session, &options, "unit", NULL) && list_append(&intro.processes));
+    cr_assert(recorder_start(&bench->recorder, &intro,
+                             (struct store_plan){bench->fd, bench->path, (size_t)getpagesize(), limit_bytes}));
+    cr_assert_eq(bench->recorder.store->file.error, 0);
+    for (int i = 0; i < LANES; i++)
+        lane_set_thread(bench->lanes[i] = store_add_lane(bench->recorder.store), i + 1);
+    const struct fact facts[] = {{FACT_DEVICE, {1, 0, 1, 4}, {"device"}},
+                                 {FACT_KERNEL, {1, 1}, {"k0"}},
+                                 {FACT_KERNEL, {2, 1}, {"k1"}},
+                                 {FACT_KERNEL, {3, 1, 5}, {"k2", "-DX"}},
+                                 {FACT_SCOPE, {1, 0}, {"outer"}},
+                                 {FACT_SCOPE, {2, 1}, {"inner"}},
+                                 {FACT_MODULE, {1}, {"/absent"}},
+                                 {FACT_SITE, {1, (INT64_C(1) << FRAME_BITS) + 64}},
+                                 {FACT_MEMORY, {100, 1}},
+                                 {FACT_SNAPSHOT, {1, 2, 3}},
+                                 {FACT_BUILD, {1, 2}}};
+    for (size_t i = 0; i < LENGTH(facts); i++)
+        lane_add_fact(bench->lanes[0], ++bench->now_ns, &facts[i]);
+}
+
+static void keep_up(struct bench *bench)
+{
+    while (recorder_fold(&bench->recorder, bench->now_ns))
+        ;
+    recorder_supply(&bench->recorder);
+}
+
+/* Any lane launches, and any other may record the end. */
+static void step(struct bench *bench)
+{
+    struct lane *lane = bench->lanes[roll(&bench->seed, LANES)];
+    int64_t slot = roll(&bench->seed, SLOTS), kernel = bench->in_flight[slot] - 1,
+            duration_ns = roll_wide(&bench->seed, 12);
+    lane->scope = roll(&bench->seed, 3);
+    uint8_t *out = lane_open(lane, RECORD_MAX_BYTES);
+    int64_t now_ns = bench->now_ns += 10000;
+    if (!roll(&bench->seed, 3)) {
+        out = slot % 2 ? put_call(out, &lane->codec, now_ns, duration_ns, API_clFinish, -(slot == 1), 0)
+                       : put_scope(out, &lane->codec, now_ns, duration_ns, 0, 2);
+    } else if (kernel >= 0) {
+        out = put_done(out, &lane->codec, now_ns, slot + 1, 0,
+                       (int64_t[]){now_ns, now_ns + 1, now_ns + 2, now_ns + 2 + duration_ns});
+        bench->totals_ns[kernel] += duration_ns;
+        bench->in_flight[slot] = 0;
+    } else {
+        bench->counts[kernel = roll(&bench->seed, KERNELS)]++;
+        bench->in_flight[slot] = kernel + 1;
+        struct detail detail = {
+            {64 << roll(&bench->seed, 2)},     .site = 1,  .queue = 1, .kernel = (int32_t)kernel + 1, .dimensions = 1,
+            .api = API_clEnqueueNDRangeKernel, .device = 1};
+        out = put_command(out, &lane->codec, now_ns, 100, slot + 1, &detail);
+    }
+    lane_publish(lane, out);
+    if (!roll(&bench->seed, 10))
+        keep_up(bench);
+}
+
+static const char *read_capture(int fd, struct profile *profile)
+{
+    struct capture capture;
+    if (capture_open(&capture, fd))
+        replay_profile(&capture, WHOLE_SESSION, profile);
+    capture_close(&capture);
+    return capture.problem;
+}
+
+static void expect_truth(const struct bench *bench, const struct profile *profile)
+{
+    int64_t found = 0;
+    list_each(kernel, &profile->kernels) {
+        int index = kernel->name[1] - '0';
+        cr_assert(kernel->count == bench->counts[index] && kernel->time_ns.total == bench->totals_ns[index]);
+        found += kernel->count;
+    }
+    cr_assert_eq(found, bench->counts[0] + bench->counts[1] + bench->counts[2]);
+    cr_assert_eq(profile->losses[LOSS_ORPHANS], 0);
+    cr_assert(!profile->capture.incomplete);
+}
+
+static void expect_truth_in_file(const struct bench *bench)
+{
+    struct profile profile = {0};
+    const char *problem = read_capture(bench->fd, &profile);
+    cr_assert_null(problem, "%s", problem);
+    expect_truth(bench, &profile);
+    profile_free(&profile);
+}
+
+static void run_to_the_end(struct bench *bench, int steps)
+{
+    while (steps--)
+        step(bench);
+    keep_up(bench);
+    cr_assert_eq(recorder_complete(&bench->recorder, &bench->recorder.main, bench->now_ns, END_EXIT), SESSION_OK);
+}
+
+static void close_bench(struct bench *bench)
+{
+    recorder_free(&bench->recorder);
+    close(bench->fd);
+    unlink(bench->path);
+}
+
+Test(store, the_file_holds_everything_at_every_moment)
+{
+    for (uint64_t seed = 0; seed < 6; seed++) {
+        struct bench bench;
+        open_bench(&bench, seed, seed % 2 ? GIB : 16 * KIB);
+        for (int i = 0; i < 60000; i++) {
+            step(&bench);
+            if (!roll(&bench.seed, 3000))
+                expect_truth_in_file(&bench);
+        }
+        run_to_the_end(&bench, 0);
+        cr_assert_eq(bench.recorder.store->file.header->live.checkpoint > 0, seed % 2 == 0);
+        expect_truth(&bench, &bench.recorder.main.profile);
+        expect_truth_in_file(&bench);
+        close_bench(&bench);
+    }
+}
+
+Test(store, a_cut_anywhere_gives_a_part_and_more_for_more)
+{
+    struct bench bench;
+    open_bench(&bench, 1, GIB);
+    run_to_the_end(&bench, 3000);
+    int64_t before = INT64_MAX;
+    for (off_t size = lseek(bench.fd, 0, SEEK_END) - 1; size > getpagesize(); size -= 1 + roll(&bench.seed, 150)) {
+        struct profile profile = {0};
+        cr_assert(!ftruncate(bench.fd, size) && !read_capture(bench.fd, &profile));
+        int64_t calls = 0;
+        list_each(row, &profile.api)
+            calls += row->count;
+        cr_assert(calls <= before && profile.session.finalized != profile.capture.incomplete);
+        cr_assert(before < INT64_MAX || calls > 1000);
+        before = calls;
+        profile_free(&profile);
+    }
+    cr_expect_lt(before, 20);
+    close_bench(&bench);
+}
+
+Test(store, a_changed_byte_is_noticed_or_harmless)
+{
+    struct bench bench;
+    open_bench(&bench, 2, GIB);
+    run_to_the_end(&bench, 2000);
+    int noticed = 0;
+    for (int round = 0; round < 1500; round++) {
+        off_t offset = roll(&bench.seed, lseek(bench.fd, 0, SEEK_END));
+        uint8_t byte = 0;
+        cr_assert(pread(bench.fd, &byte, 1, offset) == 1 &&
+                  pwrite(bench.fd, &(uint8_t){byte ^ (uint8_t)(1 + roll(&bench.seed, 255))}, 1, offset) == 1);
+        struct profile profile = {0};
+        if (read_capture(bench.fd, &profile))
+            noticed++;
+        else
+            expect_truth(&bench, &profile);
+        profile_free(&profile);
+        cr_assert(pwrite(bench.fd, &byte, 1, offset) == 1);
+    }
+    cr_expect_gt(noticed, 300);
+    close_bench(&bench);
+}
+
+Test(store, a_record_that_sorts_before_its_definition_waits_for_it)
+{
+    struct bench bench;
+    open_bench(&bench, 3, GIB);
+    struct lane *lane = bench.lanes[1];
+    uint8_t *out = lane_open(lane, RECORD_MAX_BYTES);
+    lane_publish(lane, put_command(out, &lane->codec, 1, 0, 0, &(struct detail){.kernel = 1, .device = 1}));
+    bench.counts[0]++;
+    run_to_the_end(&bench, 0);
+    expect_truth(&bench, &bench.recorder.main.profile);
+    close_bench(&bench);
+}
+
+static char *as_json(const struct profile *profile)
+{
+    char *text;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    cr_assert(!export_json(&(struct export_job){profile}, out) && !fclose(out));
+    return text;
+}
+
+Test(store, json_reads_back_the_same)
+{
+    struct bench bench;
+    open_bench(&bench, 4, GIB);
+    run_to_the_end(&bench, 20000);
+    struct profile read = {0};
+    char *text = as_json(&bench.recorder.main.profile);
+    FILE *in = fmemopen(text, strlen(text), "r");
+    cr_assert_null(json_read_profile(in, &read));
+    expect_truth(&bench, &read);
+    cr_expect_eq(stats_percentile(&read.kernels.items[0].time_ns, 95),
+                 stats_percentile(&bench.recorder.main.profile.kernels.items[0].time_ns, 95));
+    cr_expect(!strcmp(read.scopes.items[0].children.items[0].name, "inner") && read.session.end_time == bench.now_ns &&
+              read.events.count == 20);
+    fclose(in);
+    free(text);
+    profile_free(&read);
+    close_bench(&bench);
+}
+
+Test(session, is_cached_until_something_is_recorded_and_completes_once)
+{
+    struct bench bench;
+    open_bench(&bench, 5, GIB);
+    keep_up(&bench);
+    struct session *session = &bench.recorder.main;
+    struct record record = {RECORD_CALL, 500, .duration_ns = 10, .api = API_clFlush};
+    cr_expect_eq(session_profile(session, 100)->session.elapsed_ns, 100);
+    cr_expect_eq(session_profile(session, 200)->session.elapsed_ns, 100);
+    cr_expect_eq(session_record(session, &record, true), SESSION_OK);
+    cr_expect(session_profile(session, 600)->session.elapsed_ns == 600 && !session_info(session)->finalized);
+
+    cr_expect(session_record(NULL, &record, true) == SESSION_NULL_ARGUMENT &&
+              session_record(session, NULL, true) == SESSION_NULL_ARGUMENT);
+    cr_expect(session_complete(NULL, 0, END_EXIT) == SESSION_NULL_ARGUMENT && !session_profile(NULL, 0));
+    cr_expect_eq(session_complete(session, 700, END_EXIT), SESSION_OK);
+    cr_expect(session_complete(session, 800, END_EXIT) == SESSION_COMPLETED &&
+              session_record(session, &record, true) == SESSION_COMPLETED);
+    cr_expect(session_info(session)->finalized && session_info(session)->elapsed_ns == 700);
+    close_bench(&bench);
+}
+
+/* With SEED_FOLDER set, these also become the fuzzer's first inputs. */
+Test(store, seeds_for_the_fuzzer_are_sound)
+{
+    for (int kind = 0; kind < 3; kind++) {
+        struct bench bench;
+        open_bench(&bench, 6, kind == 2 ? 4 * KIB : GIB);
+        for (int i = 0; i < 100 || (kind == 2 && !bench.recorder.store->file.header->live.checkpoint); i++)
+            step(&bench);
+        if (kind == 1)
+            run_to_the_end(&bench, 0);
+        expect_truth_in_file(&bench);
+        const char *folder = getenv("SEED_FOLDER");
+        char *copy = folder ? text_format("cp %s %s/capture/%d", bench.path, folder, kind) : NULL;
+        char *json = folder ? text_format("%s/profile/seed", folder) : NULL;
+        cr_assert(!folder ||
+                  (!system(copy) &&
+                   (kind != 1 || !export_file(exporters, &(struct export_job){&bench.recorder.main.profile}, json))));
+        free(copy);
+        free(json);
+        close_bench(&bench);
+    }
+}
