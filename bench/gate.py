@@ -18,8 +18,8 @@ def alarms() -> list[bool]:
             for _ in range(5):
                 run_once(load("long_kernels", 500, 1, rounds),
                          {**REAL_DRIVER, **ours(OUTPUT=f"{folder}/{side}/").environment})
-        statuses = [subprocess.run([CLPROF, "diff", f"{folder}/base", f"{folder}/{side}"], capture_output=True).returncode
-                    for side in ("same", "slower")]
+        commands = [[CLPROF, "diff", f"{folder}/base", f"{folder}/{side}"] for side in ("same", "slower")]
+        statuses = [subprocess.run(command, capture_output=True).returncode for command in commands]
     if max(statuses) > 1:
         sys.exit("clprof diff could not read the runs")
     return [status == 1 for status in statuses]

@@ -102,7 +102,7 @@ static void *run_steps(void *unused)
         cl_kernel kernel = own.kernels[pattern == KERNELS ? turn : 0];
         cl_mem buffer = own.buffers[pattern == BUFFERS ? turn : 0];
         size_t global = pattern == SIZES ? (size_t)step + 1 : 64;
-        cl_event event;
+        cl_event event = NULL;
         if (pattern == TRANSFERS || pattern == MAPS) {
             move_data(queue, buffer, step);
         } else {

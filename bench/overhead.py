@@ -7,8 +7,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from harness import (BUILD, CLPROF, IDLE_DRIVER, LIBRARY, REAL_DRIVER, ROOT, Contender, Cost, heading, load, ours, peers,
-                     race, row, run_once, system_loader)
+from harness import (BUILD, CLPROF, IDLE_DRIVER, LIBRARY, REAL_DRIVER, ROOT, Contender, Cost, heading, load, ours,
+                     peers, race, row, run_once, system_loader)
 
 MILLION = 1_000_000
 
@@ -27,7 +27,8 @@ def peer_summary() -> dict[str, Contender]:
 
 
 def launch() -> None:
-    heading("Added per launch", "Driver, threads, profiler", "wall ns", "CPU ns", "of peer summary", "bytes", "peak MiB")
+    heading("Added per launch", "Driver, threads, profiler", "wall ns", "CPU ns", "of peer summary", "bytes",
+            "peak MiB")
     for driver, base, steps in ("idle", IDLE_DRIVER, MILLION), ("real", REAL_DRIVER, 100_000):
         for threads in 1, 2:
             costs = race(load("plain", steps, threads), base, {"clprof": ours(), **peers()})
@@ -94,7 +95,8 @@ def api() -> None:
     python = {"PYTHONPATH": str(ROOT / "python")}
     in_python = {
         "Python scope": "for _ in range({}):\n with clprof.scope('step'): pass",
-        "Python stats query": "s = clprof.process_session()\nwith clprof.scope('a'): pass\nfor _ in range({}): s.stats('a')",
+        "Python stats query": "s = clprof.process_session()\nwith clprof.scope('a'): pass\n"
+                              "for _ in range({}): s.stats('a')",
     }
     for scale in 1, 10:
         calls = MILLION * scale

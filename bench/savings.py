@@ -12,6 +12,7 @@ from typing import Any
 
 from harness import BUILD, REAL_DRIVER, Contender, Environment, heading, ours, race, row, run_once
 
+ABSENT = 99
 FLAWS = str(BUILD / "bench/flaws")
 BROKEN_DRIVER = {"OCL_ICD_VENDORS": str(BUILD / "tests/libmock.so"), "MOCK_FAULT": "identical"}
 
@@ -27,14 +28,16 @@ def try_finding(name: str) -> bool:
     costs = race(flawed, REAL_DRIVER, {"fixed": Contender(command=fixed)}, 5)
     saved_ms = (costs["bare"].wall - costs["fixed"].wall) * 1e3
     runs = [findings(flawed, BROKEN_DRIVER if name == "unreliable_timing" else REAL_DRIVER) for _ in range(3)]
-    rank = max(([finding["id"] for finding in run] + [name]).index(name) + 1 if any(f["id"] == name for f in run) else 99
-               for run in runs)
+    rankings = [[finding["id"] for finding in run] for run in runs]
+    rank = max(ids.index(name) + 1 if name in ids else ABSENT for ids in rankings)
     estimates = [finding["estimated_saving_ns"] for run in runs for finding in run if finding["id"] == name]
     gone = all(finding["id"] != name for finding in findings(fixed, REAL_DRIVER))
     estimated_ms = statistics.median(estimates) / 1e6 if any(estimates) else None
-    row(f"`{name}`", rank if rank < 99 else "absent", "absent" if gone else "PRESENT",
-        *([f"{costs['bare'].wall * 1e3:.0f}", f"{estimated_ms:.0f}", f"{saved_ms:.0f}", f"{estimated_ms / saved_ms:.2f}"]
-          if estimated_ms else ["-"] * 4))
+    figures = ["-"] * 4
+    if estimated_ms:
+        figures = [f"{ms:.0f}" for ms in (costs["bare"].wall * 1e3, estimated_ms, saved_ms)]
+        figures.append(f"{estimated_ms / saved_ms:.2f}")
+    row(f"`{name}`", "absent" if rank == ABSENT else rank, "absent" if gone else "PRESENT", *figures)
     return rank <= 2 and gone and (not estimated_ms or saved_ms / 2 <= estimated_ms <= saved_ms * 2)
 
 

@@ -31,7 +31,7 @@ enum option_type {
 #define MEMBER_PAIRS char *
 #define MEMBER_FORMATS char *
 
-struct options { // NOLINT(clang-analyzer-optin.performance.Padding): the table's order is the format's
+struct options {
 #define OPTION(member, name, type, ...) MEMBER_##type member;
 #include "core/options.def"
 #undef OPTION

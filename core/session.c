@@ -90,7 +90,8 @@ enum session_error session_complete(struct session *session, int64_t end_ns, enu
     tally_free(&session->tally);
     session->tally.begin_ns = begin_ns;
     profile_finalize(&session->profile, reason);
-    session->cached = session->completed = true;
+    session->cached = true;
+    session->completed = true;
     return SESSION_OK;
 }
 

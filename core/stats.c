@@ -140,7 +140,7 @@ static void merge_samples(struct stats *into, const struct stats *from)
     struct {
         int64_t values[STATS_SAMPLES];
         uint64_t held, population;
-    } sides[2];
+    } sides[2] = {0};
     const struct stats *sources[] = {into, from};
     for (int i = 0; i < 2; i++) {
         sides[i].held = (uint64_t)min64((int64_t)sources[i]->samples.count, STATS_SAMPLES);

@@ -106,7 +106,8 @@ static void set_level(struct watch *watch)
     for (size_t i = 0; i < count; i++)
         sorted[i] = round64(fabs(log_of(sorted[i]) - watch->level) * 1e9);
     qsort(sorted, count, sizeof *sorted, compare_values);
-    watch->spread = 1.18e-9 * (double)sorted[count / 2];
+    int64_t median_deviation = sorted[count / 2];
+    watch->spread = 1.18e-9 * (double)median_deviation;
 }
 
 static void release_held(struct watch *watch, struct anomalies *anomalies)

@@ -210,7 +210,7 @@ static void print_processes(const struct screen *screen, const struct profile *p
                       label_text("%.16s", or_unknown(process->host)), label_duration(process->elapsed_ns),
                       label_duration(process->inside_opencl_ns), label_duration(process->waiting_ns),
                       label_duration(process->busy_ns), label_count(process->launches)}};
-        strcpy(row.suffix, process->finalized ? "" : " (not finalized)");
+        snprintf(row.suffix, sizeof row.suffix, "%s", process->finalized ? "" : " (not finalized)");
         table_add(&rows, row);
     }
     if (rows.count && rows.count <= profile->processes.count)

@@ -1,6 +1,5 @@
 #include "preload/command_buffers.h"
 
-#include "preload/devices.h"
 #include "preload/extensions.h"
 #include "preload/guest.h"
 #include "preload/kernels.h"
@@ -101,13 +100,12 @@ cl_int on_clCommandNDRangeKernelKHR(DRIVER, void *handle, cl_command_queue on, c
 }
 
 /*
- * PoCL's event for a replay is a marker behind its last command. Where the replay starts as soon as the queue gets to
- * it, a marker of ours in front gives the start. Elsewhere there is no true start to be had.
+ * On PoCL and on Intel's CPU runtime a replay's event is only a marker behind its last command. Where the replay starts
+ * as soon as the queue gets to it, a marker of ours in front gives the start. Elsewhere there is no true start.
  */
 static void mark_start(struct enqueue *command)
 {
-    if (!command->is_command || command->call.start_ns == UNMEASURED || !command->queue ||
-        !device_is_pocl(command->queue->device))
+    if (!command->is_command || command->call.start_ns == UNMEASURED || !command->queue)
         return;
     command->untimed = command->queue->is_out_of_order ||
                        waits_elsewhere(command->queue_handle, command->wait_count, command->wait_list) ||

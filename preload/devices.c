@@ -18,7 +18,7 @@ enum { VENDOR_NVIDIA = 0x10de, VENDOR_AMD = 0x1002 };
 static struct known_device {
     cl_device_id handle;
     uint64_t identity;
-    bool is_pocl;
+    bool lacks_timer;
     _Atomic int64_t probe_due_ns;
 } known[MAX_DEVICES];
 static _Atomic int32_t known_count;
@@ -84,9 +84,8 @@ static int32_t define(cl_device_id device, uint64_t identity, const char *name, 
                         {known_count + 1, accelerator_of(type), (int64_t)resolution_ns, units ? units : UNMEASURED},
                         {name, platform_name, driver}};
     if (!id && known_count < MAX_DEVICES && record_fact(&fact)) {
-        known[known_count] = (struct known_device){
-            device, identity, platform_name && !strcmp(platform_name, "Portable Computing Language"),
-            host_resolution_ns ? 0 : INT64_MAX};
+        known[known_count] =
+            (struct known_device){device, identity, !resolution_ns, host_resolution_ns ? 0 : INT64_MAX};
         id = ++known_count;
         if (is_cpu || on_pci)
             sensors_add(id, on_pci ? pci : NULL, on_pci && vendor == VENDOR_NVIDIA);
@@ -139,9 +138,9 @@ void device_probe_clock(int32_t id, cl_device_id device, int64_t now_ns)
         known[id - 1].probe_due_ns = INT64_MAX;
 }
 
-bool device_is_pocl(int32_t id)
+bool device_lacks_timer(int32_t id)
 {
-    return id && known[id - 1].is_pocl;
+    return id && known[id - 1].lacks_timer;
 }
 
 void devices_forget(void)

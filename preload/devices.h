@@ -12,6 +12,7 @@ int32_t device_of_context(cl_context context);
 /* Records a reading of the device's clock, if it has one and the last was a while ago. */
 void device_probe_clock(int32_t id, cl_device_id device, int64_t now_ns);
 
-bool device_is_pocl(int32_t id);
+/* Whether it says that its timer has no resolution. */
+bool device_lacks_timer(int32_t id);
 
 void devices_forget(void);

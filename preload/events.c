@@ -1,4 +1,5 @@
 /* The wrappers for markers, waits and events. */
+#include "preload/devices.h"
 #include "preload/guest.h"
 #include "preload/transfer.h"
 
@@ -62,12 +63,21 @@ cl_int on_clGetEventInfo(cl_event event, cl_event_info name, size_t room, void *
     return status;
 }
 
+/* rusticl 22 has no timer, and gives its made-up times whether or not the queue has profiling. */
+static bool ignores_profiling_flag(const struct queue *queue, cl_event event)
+{
+    cl_ulong queued_ns = 1;
+    return device_lacks_timer(queue->device) &&
+           QUERY(clGetEventProfilingInfo, queued_ns, event, CL_PROFILING_COMMAND_QUEUED) && !queued_ns;
+}
+
 cl_int on_clGetEventProfilingInfo(cl_event event, cl_profiling_info name, size_t room, void *value, size_t *size)
 {
     const struct queue *queue = queues_hide_any() ? queue_of_event(event) : NULL;
+    bool hidden = queue && queue->hidden && !ignores_profiling_flag(queue, event);
     struct call call = call_begin(API_clGetEventProfilingInfo);
-    return call_end(&call, queue && queue->hidden ? CL_PROFILING_INFO_NOT_AVAILABLE
-                                                  : next.clGetEventProfilingInfo(event, name, room, value, size));
+    return call_end(&call, hidden ? CL_PROFILING_INFO_NOT_AVAILABLE
+                                  : next.clGetEventProfilingInfo(event, name, room, value, size));
 }
 
 struct callback {

@@ -20,12 +20,10 @@ static void *find_loaded_loader(void)
 {
     char *name;
     for (size_t index = 1; (name = module_name(index)); index++) {
-        void *library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+        void *library = module_symbol(name, "clGetPlatformIDs") ? dlopen(name, RTLD_LAZY | RTLD_NOLOAD) : NULL;
         free(name);
-        if (library && dlsym(library, "clGetPlatformIDs") && !dlsym(library, IDENTITY_SYMBOL))
-            return library;
         if (library)
-            dlclose(library);
+            return library;
     }
     /* The program found our exports by asking whether OpenCL is there at all. */
     return dlopen("libOpenCL.so.1", RTLD_LAZY);

@@ -32,8 +32,7 @@ static const struct {
 #undef API
 };
 
-/* The functions that we wrap are the same from 0.9.0 to 0.9.8. The extension is provisional, so later ones may differ.
- */
+/* The functions that we wrap are the same from 0.9.0 to 1.0.0. Others did change, so later versions are left alone. */
 static bool knows_command_buffers(cl_device_id device, bool *offered)
 {
     size_t size = 0;
@@ -44,7 +43,7 @@ static bool knows_command_buffers(cl_device_id device, bool *offered)
     for (size_t i = 0; known && i < size / sizeof *list; i++)
         if (!strncmp(list[i].name, "cl_khr_command_buffer", sizeof list[i].name)) {
             *offered = true;
-            known = list[i].version >= CL_MAKE_VERSION(0, 9, 0) && list[i].version <= CL_MAKE_VERSION(0, 9, 8);
+            known = list[i].version >= CL_MAKE_VERSION(0, 9, 0) && list[i].version <= CL_MAKE_VERSION(1, 0, 0);
         }
     free(list);
     return known;

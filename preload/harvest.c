@@ -86,9 +86,10 @@ static bool claim(struct stream *stream, bool insistent)
 
 static size_t take_incoming(struct stream *stream)
 {
-    if (!load_relaxed(&stream->incoming))
+    struct pending *newest = load_relaxed(&stream->incoming) ? atomic_exchange(&stream->incoming, NULL) : NULL,
+                   *later = NULL;
+    if (!newest)
         return 0;
-    struct pending *newest = atomic_exchange(&stream->incoming, NULL), *later = NULL;
     size_t count = 0;
     for (struct pending *pending = newest; pending; pending = pending->previous, count++) {
         pending->previous = pending->next;

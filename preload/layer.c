@@ -1,11 +1,12 @@
 /* The way in for every program whose loader reads OPENCL_LAYERS, also those that open it with dlopen(). */
 #include "preload/guest.h"
 #include "preload/info.h"
+#include "preload/modules.h"
 #include "preload/poller.h"
 #include "preload/process.h"
 #include "preload/routes.h"
 
-#include <string.h>
+#include <stdlib.h>
 
 /* From cl_layer.h, whose declarations differ between versions of the headers. */
 enum { LAYER_API_VERSION = 0x4240, LAYER_NAME = 0x4241, LAYER_API_VERSION_100 = 100 };
@@ -22,15 +23,36 @@ EXPORTED cl_int clInitLayerWithProperties(cl_uint count, void *const *target, cl
                                           const cl_ulong *properties);
 EXPORTED cl_int clDeinitLayer(void);
 
+static THREAD_LOCAL bool was_asked;
+
+/*
+ * Many layers have one of their two init functions call the other, and since we are preloaded that call lands here.
+ * A loader asks a layer for its version first, so an init that comes unasked is meant for the layer loaded last.
+ */
+static void *meant_for_another(const char *symbol)
+{
+    bool asked = was_asked;
+    was_asked = false;
+    void *found = NULL;
+    char *name;
+    for (size_t index = 1; !asked && (name = module_name(index)); index++) {
+        void *function = module_symbol(name, symbol);
+        found = function ? function : found;
+        free(name);
+    }
+    return found;
+}
+
 cl_int clGetLayerInfo(cl_uint name, size_t room, void *value, size_t *size)
 {
     static const cl_uint version = LAYER_API_VERSION_100;
+    was_asked = true;
     if (name == LAYER_NAME)
         return answer_query("clprof", sizeof "clprof", room, value, size);
     return name == LAYER_API_VERSION ? answer_query(&version, sizeof version, room, value, size) : CL_INVALID_VALUE;
 }
 
-cl_int clInitLayer(cl_uint count, void *const *target, cl_uint *own_count, void *const **own)
+static cl_int init(cl_uint count, void *const *target, cl_uint *own_count, void *const **own, const void *loader)
 {
     /* The loader copies the table as soon as we return. */
     static void *tables[8][sizeof(cl_icd_dispatch) / sizeof(void *)];
@@ -44,7 +66,7 @@ cl_int clInitLayer(cl_uint count, void *const *target, cl_uint *own_count, void 
     for (int api = 0; api < LOADER_API_COUNT; api++)
         beneath.functions[api] = positions[api] < count ? target[positions[api]] : NULL;
     /* We go on calling it from our own thread, even if the program closes it. */
-    pin_library(__builtin_return_address(0));
+    pin_library(loader);
     pin_library(beneath.functions[API_clGetEventInfo]);
     const union dispatch *wrappers = route_to(&beneath);
     if (!wrappers)
@@ -57,11 +79,19 @@ cl_int clInitLayer(cl_uint count, void *const *target, cl_uint *own_count, void 
     return CL_SUCCESS;
 }
 
+cl_int clInitLayer(cl_uint count, void *const *target, cl_uint *own_count, void *const **own)
+{
+    __typeof__(clInitLayer) *other = meant_for_another("clInitLayer");
+    return other ? other(count, target, own_count, own)
+                 : init(count, target, own_count, own, __builtin_return_address(0));
+}
+
 cl_int clInitLayerWithProperties(cl_uint count, void *const *target, cl_uint *own_count, void *const **own,
                                  const cl_ulong *properties)
 {
-    (void)properties;
-    return clInitLayer(count, target, own_count, own);
+    __typeof__(clInitLayerWithProperties) *other = meant_for_another("clInitLayerWithProperties");
+    return other ? other(count, target, own_count, own, properties)
+                 : init(count, target, own_count, own, __builtin_return_address(0));
 }
 
 /* The Khronos loader unloads its drivers after this. */

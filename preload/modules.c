@@ -2,8 +2,10 @@
 
 #include "core/hash.h"
 #include "preload/handles.h"
+#include "preload/process.h"
 #include "preload/thread.h"
 
+#include <dlfcn.h>
 #include <link.h>
 
 struct module_record {
@@ -102,6 +104,16 @@ char *module_name(size_t index)
     return search.name;
 }
 
+void *module_symbol(const char *name, const char *symbol)
+{
+    void *library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+    void *found = library && !dlsym(library, IDENTITY_SYMBOL) ? dlsym(library, symbol) : NULL;
+    if (library)
+        dlclose(library);
+    dlerror();
+    return found;
+}
+
 static int visit_for_count(struct dl_phdr_info *module, size_t size, void *count)
 {
     (void)size;
@@ -126,7 +138,7 @@ static bool exports_driver_entry(const struct dl_phdr_info *module)
             names = entry->d_tag == DT_STRTAB ? (const char *)entry->d_un.d_ptr : names;
             symbols = entry->d_tag == DT_SYMTAB ? (const ElfW(Sym) *)entry->d_un.d_ptr : symbols;
         }
-    if (!holds(module, names) || !holds(module, symbols))
+    if (!names || !symbols || !holds(module, names) || !holds(module, symbols))
         return false;
     /* The table states no length. It ends where another begins, at the latest that of the names. */
     for (const ElfW(Sym) *symbol = symbols; (const char *)(symbol + 1) <= names; symbol++)

@@ -19,6 +19,9 @@ int32_t module_define(const struct module_place *place);
 /* The name of the `index`th library, on the heap. NULL past the last. */
 char *module_name(size_t index);
 
+/* A symbol as the loaded library `name` sees it. NULL if there is none, or the library is a copy of ours. */
+void *module_symbol(const char *name, const char *symbol);
+
 /* How many libraries were ever loaded. */
 unsigned long long modules_loaded(void);
 

@@ -54,13 +54,15 @@ static char *expand(const char *pattern, const struct process *own)
     return resolved;
 }
 
+/* Takes over `stem`. `extension` may point into the old paths. */
 static bool set_paths(struct output *output, char *stem, const char *extension)
 {
-    struct output named = {stem, stem ? text_format("%s%s", stem, extension) : NULL,
-                           stem ? text_format("%s" CAPTURE_EXTENSION, stem) : NULL, output->complained};
+    char *profile = stem ? text_format("%s%s", stem, extension) : NULL;
     output_free(output);
-    *output = named;
-    return named.profile && named.capture;
+    output->stem = stem;
+    output->profile = profile;
+    output->capture = stem ? text_format("%s" CAPTURE_EXTENSION, stem) : NULL;
+    return output->profile && output->capture;
 }
 
 bool output_name(struct output *output, const char *pattern, const struct process *own)
@@ -219,5 +221,5 @@ void output_free(struct output *output)
     free(output->stem);
     free(output->profile);
     free(output->capture);
-    *output = (struct output){0};
+    output->stem = output->profile = output->capture = NULL;
 }

@@ -224,10 +224,14 @@ cl_int on_clSetCommandQueueProperty(cl_command_queue handle, cl_command_queue_pr
         return call_end(&call, status);
     if (old && queue->hidden)
         *old &= ~profiling;
-    if (flags & profiling)
-        any_hidden |= queue->hidden = !enable;
-    if (flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE && enable)
-        queue->out_of_order = queue->is_out_of_order = true;
+    if (flags & profiling) {
+        queue->hidden = !enable;
+        any_hidden = true;
+    }
+    if (flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE && enable) {
+        queue->out_of_order = true;
+        queue->is_out_of_order = true;
+    }
     return call_end(&call, status);
 }
 

@@ -207,9 +207,10 @@ void run_forget(void)
     mode_set(0, 1);
     if (paused_by_option)
         mode_toggle();
-    run = (struct run){0};
+    memset(&run, 0, sizeof run);
     attempted = false;
-    folds_wanted = quiet_threads = 0;
+    folds_wanted = 0;
+    quiet_threads = 0;
     threads_forget();
     notice_forget();
     devices_forget();

@@ -75,7 +75,7 @@ int32_t site_learn(const void *address, void *const *frame)
     struct stack stack = {.frame = frame, .addresses = {(void *)address}};
     _Unwind_Backtrace(visit, &stack);
     /* Before the lock: a thread that is loading a library holds the dynamic linker's, and may call OpenCL. */
-    struct module_place places[MAX_FRAMES];
+    struct module_place places[MAX_FRAMES] = {0};
     for (int level = 0; level < (stack.count ? stack.count : 1); level++)
         places[level] = module_find(stack.addresses[level]);
 
@@ -102,5 +102,6 @@ void sites_forget(void)
 {
     handles_forget(&site_nodes);
     modules_forget();
-    site_count = node_count = 0;
+    site_count = 0;
+    node_count = 0;
 }

@@ -79,5 +79,6 @@ void threads_forget(void)
 {
     if (this_thread)
         lane_abandon(this_thread->lane);
-    this_thread = threads = NULL;
+    this_thread = NULL;
+    threads = NULL;
 }

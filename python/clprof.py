@@ -46,8 +46,8 @@ class _Stats(ctypes.Structure):
 
 
 class _Event(ctypes.Structure):
-    _fields_ = [*((name, c_char_p) for name in "kind name status".split()),
-                *((name, c_int64) for name in "queue thread call_ns return_ns queued_ns submit_ns start_ns end_ns".split())]
+    _numbers = "queue thread call_ns return_ns queued_ns submit_ns start_ns end_ns".split()
+    _fields_ = [*((name, c_char_p) for name in ("kind", "name", "status")), *((name, c_int64) for name in _numbers)]
 
 
 # Quick calls keep the interpreter's lock, and those that may fold or write give it up.

@@ -8,7 +8,7 @@
 # Arguments pick drivers from pocl, pocl7, intel, rusticl and nvidia. FILTER picks tests.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
-make -s -j"$(nproc)" test-parts || exit
+make -s -j"$(nproc)" test-parts >/dev/null || exit
 mkdir -p build/matrix
 
 # Sets `library` and `settings`.

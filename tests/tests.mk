@@ -2,6 +2,7 @@
 
 TEST_DRIVER ?= libpocl.so.2
 TESTS := $(BUILD)/tests
+RUNNER ?= $(TESTS)/end_to_end
 MOCK_OBJECTS := $(call object,tests/mock/objects.c tests/mock/scripted.c)
 OLD_LOADER_FLAGS := -shared -Wl,-soname,libOpenCL.so.1,--version-script=tests/mock/old_loader.map,-Bsymbolic
 
@@ -31,8 +32,8 @@ $(TESTS)/old/libOpenCL.so.1: $(call object,tests/mock/old_loader.c)
 $(TESTS)/vendor/libOpenCL.so.1: tests/mock/old_loader.c $(MOCK_OBJECTS)
 	$(LINK) $(ALL_CFLAGS) $(OLD_LOADER_FLAGS) -DVENDOR $<
 
-SANITIZED_PARTS := $(addprefix $(TESTS)/,unit end_to_end subject libmock.so)
-TEST_PARTS := $(SANITIZED_PARTS) $(BENCH_PARTS) $(BUILD)/bench/flaws $(BUILD)/examples/heat $(addprefix $(TESTS)/,opener plugin_user wrapped-O0 wrapped-O2 \
+SANITIZED_PARTS := $(addprefix $(TESTS)/,subject libmock.so)
+TEST_PARTS := $(SANITIZED_PARTS) $(BENCH_PARTS) $(BUILD)/bench/flaws $(BUILD)/examples/heat $(addprefix $(TESTS)/,unit end_to_end opener plugin_user wrapped-O0 wrapped-O2 \
 	libother_layer.so libhardship.so nvml/libnvidia-ml.so.1 old/libOpenCL.so.1 vendor/libOpenCL.so.1)
 
 # FILTER picks end-to-end tests, as in FILTER='limits/*'.
@@ -41,8 +42,8 @@ define run_end_to_end
 	@echo '$(TEST_DRIVER)' >$(TESTS)/vendors/real/real.icd
 	@echo '$(abspath $(TESTS))/libmock.so' >$(TESTS)/vendors/mock/mock.icd
 	@echo '$(abspath $(BUILD))/bench/libidle.so' >$(TESTS)/vendors/idle/idle.icd
-	env -u MAKEFLAGS -u MAKELEVEL --default-signal ROOT='$(CURDIR)' BUILD='$(abspath $(BUILD))' PYTHON=$(PYTHON) $(1) \
-		$(TESTS)/end_to_end --jobs 1 $(if $(VERBOSE),--verbose) $(if $(2),--filter '$(2)')
+	@env -u MAKEFLAGS -u MAKELEVEL --default-signal ROOT='$(CURDIR)' BUILD='$(abspath $(BUILD))' PYTHON=$(PYTHON) $(1) \
+		$(RUNNER) --jobs 1 $(if $(VERBOSE),--verbose) $(if $(2),--filter '$(2)')
 endef
 
 .PHONY: test test-parts test-unit test-end-to-end test-schema test-sanitizers test-sanitized fuzz lint format
@@ -61,24 +62,29 @@ test-schema:
 	$(PYTHON) tests/programs/check_schema.py docs/profile.schema.json $(BUILD)/test-runs tests/samples
 
 # The runtime must be loaded before the library that is preloaded. Address randomization can upset ThreadSanitizer.
-test-sanitizers:
-	$(MAKE) BUILD=$(BUILD)/address SANITIZE=address,undefined RUNTIME=libasan.so CFLAGS='-O1 -g' test-unit test-sanitized
-	$(MAKE) BUILD=$(BUILD)/thread SANITIZE=thread RUNTIME=libtsan.so CFLAGS='-O1 -g' test-sanitized
+SANITIZED = $(MAKE) RUNNER=$(RUNNER) CFLAGS='-O1 -g'
+test-sanitizers: $(RUNNER)
+	+$(SANITIZED) BUILD=$(BUILD)/address SANITIZE=address,undefined RUNTIME=libasan.so test-unit test-sanitized
+	+$(SANITIZED) BUILD=$(BUILD)/thread SANITIZE=thread RUNTIME=libtsan.so test-sanitized
+
+# ThreadSanitizer calls sigaction() before it is ready to run instrumented code.
+$(BUILD)/objects/preload/signals.o: SANITIZER := $(if $(filter thread,$(SANITIZE)),,$(SANITIZER))
 
 test-sanitized: all $(SANITIZED_PARTS)
-	$(call run_end_to_end,TEST_RUNTIME=$$($(CC) -print-file-name=$(RUNTIME)) \
-		TSAN_OPTIONS='halt_on_error=1 suppressions=$(CURDIR)/tests/thread_sanitizer.supp' setarch -R,sanitized/*)
+	$(call run_end_to_end,TEST_RUNTIME=$$($(CC) -print-file-name=$(RUNTIME)) TSAN_OPTIONS=halt_on_error=1 setarch -R,sanitized/*)
 
 FUZZ_RUNS ?= 20000
+FUZZ_SEED ?= 1
 $(BUILD)/fuzz/reader: tests/fuzz/reader.c $(wildcard core/*.[ch] exporters/*.[ch])
 	@mkdir -p $(@D)
-	clang $(LANGUAGE) -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all $(filter %.c,$^) -ljansson -lm -o $@
+	@clang $(LANGUAGE) -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all $(filter %.c,$^) -ljansson -lm -o $@
 
 fuzz: $(BUILD)/fuzz/reader $(TESTS)/unit
 	rm -rf $(BUILD)/fuzz/corpus && mkdir -p $(BUILD)/fuzz/corpus/capture $(BUILD)/fuzz/corpus/profile
 	SEED_FOLDER=$(BUILD)/fuzz/corpus $(TESTS)/unit --filter 'store/seeds*'
-	for reader in capture profile; do $< -seed=1 -runs=$(FUZZ_RUNS) -timeout=20 -verbosity=0 -print_final_stats=1 \
-		-artifact_prefix=$(BUILD)/fuzz/ $(BUILD)/fuzz/corpus/$$reader || exit; done
+	@for reader in capture profile; do echo "fuzzing the $$reader reader"; log=$(BUILD)/fuzz/$$reader.log; \
+		$< -seed=$(FUZZ_SEED) -runs=$(FUZZ_RUNS) -timeout=20 -artifact_prefix=$(BUILD)/fuzz/ $(BUILD)/fuzz/corpus/$$reader \
+		2>$$log || { tail -60 $$log; exit 1; }; tail -1 $$log; done
 
 sources = $(shell find core preload exporters cli include python tests bench examples scripts -name '$(1)')
 ESLINT := $(BUILD)/eslint/node_modules/.bin/eslint

@@ -53,7 +53,7 @@ Test(exports, a_trace_says_when_it_is_too_large)
 Test(exports, the_library_writes_the_same)
 {
     run("CLPROF_FORMAT='HTML, trace,csv text' " SAMPLE "; for format in csv trace; do clprof export --format $format "
-                                                       "-o - run.clprof | cmp - run.$format* || exit; done");
+        "-o - run.clprof | cmp - run.$format* || exit; done");
     cr_expect(file_bytes("run.html") > 0 && file_bytes("run.txt") > 0 && file_bytes("run.json") < 0);
 }
 

@@ -35,7 +35,7 @@ Test(extensions, each_pointer_reaches_its_own_driver)
 
 Test(extensions, unknown_functions_and_versions_pass_untouched)
 {
-    run("for version in 0x9005 0x400000; do MOCK_COMMAND_BUFFER_VERSION=$version on_mock profiled subject addresses "
+    run("for version in 0x9005 0x800000; do MOCK_COMMAND_BUFFER_VERSION=$version on_mock profiled subject addresses "
         "clEnqueueCommandBufferKHR clSomethingElseEXT clAbsentEXT; done");
     expect_output("libclprof.so\nlibmock.so\nnone\nlibmock.so\nlibmock.so\nnone\n");
 }
@@ -51,7 +51,7 @@ Test(extensions, a_replay_has_its_true_span_and_its_kernels)
 
 Test(extensions, a_replay_whose_start_is_unknown_is_untimed)
 {
-    run("need_pocl; profiled subject command_buffer unordered");
+    run("profiled subject command_buffer unordered");
     expect("kernel(\"command buffer: other, work\") | .untimed == 4, .time_ns.count == 0");
 }
 

@@ -114,7 +114,8 @@ Test(loading, the_library_needs_only_libc_and_exports_only_its_own)
     run("readelf -d $LIBRARY | awk '/NEEDED/ && !/ld-linux/ { print $5 }'; nm -D --defined-only $LIBRARY | awk '$3 !~ "
         "/^cl/ { print $3 }' | sort");
     expect_output("[libc.so.6]\n_Exit\n__sysv_signal\n_exit\nsigaction\nsignal\n");
-    run("names() { nm -D --defined-only $1 | sed -n 's/.* \\(cl[A-Z][A-Za-z0-9]*\\).*/\\1/p' | sort; }; "
-        "comm -23 <(names $(ldd $BUILD/tests/subject | awk '/libOpenCL/ { print $3 }')) <(names $LIBRARY)");
+    run("for name in $(sed -n 's/^\\(cl[A-Z][A-Za-z0-9]*\\)(.*/\\1/p' /usr/include/CL/cl.h); do nm -D $LIBRARY | grep "
+        "\" T $name$\" || echo no $name; done >names; "
+        "test $(wc -l <names) -gt 100 && ! grep ^no names");
     expect_output("");
 }

@@ -21,22 +21,23 @@ EXPORTED cl_int clGetLayerInfo(cl_layer_info name, size_t room, void *value, siz
     return name == CL_LAYER_API_VERSION ? answer_query(&version, sizeof version, room, value, size) : CL_INVALID_VALUE;
 }
 
+EXPORTED cl_int clInitLayerWithProperties(cl_uint count, const cl_icd_dispatch *target, cl_uint *own_count,
+                                          const cl_icd_dispatch **own, const cl_ulong *properties);
+
+/* As in real layers, the older function calls the newer through its exported name. */
 EXPORTED cl_int clInitLayer(cl_uint count, const cl_icd_dispatch *target, cl_uint *own_count,
                             const cl_icd_dispatch **own)
 {
-    static cl_icd_dispatch table = {.clEnqueueNDRangeKernel = launch};
-    beneath = target;
-    *own = &table;
-    *own_count = (cl_uint)min64(count, sizeof table / sizeof(void *));
-    return CL_SUCCESS;
+    return clInitLayerWithProperties(count, target, own_count, own, NULL);
 }
-
-EXPORTED cl_int clInitLayerWithProperties(cl_uint count, const cl_icd_dispatch *target, cl_uint *own_count,
-                                          const cl_icd_dispatch **own, const cl_ulong *properties);
 
 cl_int clInitLayerWithProperties(cl_uint count, const cl_icd_dispatch *target, cl_uint *own_count,
                                  const cl_icd_dispatch **own, const cl_ulong *properties)
 {
+    static cl_icd_dispatch table = {.clEnqueueNDRangeKernel = launch};
     (void)properties;
-    return clInitLayer(count, target, own_count, own);
+    beneath = target;
+    *own = &table;
+    *own_count = (cl_uint)min64(count, sizeof table / sizeof(void *));
+    return CL_SUCCESS;
 }

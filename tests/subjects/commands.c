@@ -210,6 +210,7 @@ SCENARIO(sub_devices)
     cl_device_id parts[256];
     cl_uint count = 0;
     cl_device_partition_property equally[] = {CL_DEVICE_PARTITION_EQUALLY, 1, 0};
+    NEED(DEVICE_INFO(cl_uint, rig, CL_DEVICE_PARTITION_MAX_SUB_DEVICES) > 1);
     NEED(clCreateSubDevices(rig->device, equally, LENGTH(parts), parts, &count) == CL_SUCCESS && count > 1);
     launch_on(parts[0], 1);
     launch_on(parts[1], 2);
@@ -231,7 +232,11 @@ SCENARIO(sharing)
 {
     CHECK(clEnqueueAcquireGLObjects(rig->queue, 1, &rig->buffer, NO_EVENTS));
     CHECK(clEnqueueReleaseGLObjects(rig->queue, 1, &rig->buffer, NO_EVENTS));
-    CHECK(clEnqueueAcquireEGLObjectsKHR(rig->queue, 1, &rig->buffer, NO_EVENTS));
-    CHECK(clEnqueueReleaseEGLObjectsKHR(rig->queue, 1, &rig->buffer, NO_EVENTS));
+    /* The Khronos loader does not export these. */
+    for (int i = 0; i < 2; i++) {
+        const char *name = i ? "clEnqueueReleaseEGLObjectsKHR" : "clEnqueueAcquireEGLObjectsKHR";
+        __typeof__(&clEnqueueAcquireGLObjects) share = clGetExtensionFunctionAddressForPlatform(rig->platform, name);
+        CHECK(share(rig->queue, 1, &rig->buffer, NO_EVENTS));
+    }
     CHECK(clFinish(rig->queue));
 }

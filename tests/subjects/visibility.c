@@ -20,8 +20,8 @@ static void show_queue(const struct rig *rig, cl_command_queue queue, cl_int sta
     cl_queue_properties list[16] = {77, 77, 77};
     size_t size = 55;
     SHOW(clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof flags, &flags, NULL));
-    SHOW(clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES_ARRAY, 0, NULL, &size));
-    SHOW(clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES_ARRAY, size, list, NULL));
+    printf("size: %d\n", clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES_ARRAY, 0, NULL, &size));
+    printf("list: %d\n", clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES_ARRAY, size, list, NULL));
     printf("flags %d, %zu bytes: %d %d %d %d %d\n", (int)flags, size, (int)list[0], (int)list[1], (int)list[2],
            (int)list[3], (int)list[4]);
     if (flags & CL_QUEUE_ON_DEVICE) {

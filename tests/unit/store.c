@@ -64,6 +64,8 @@ static void step(struct bench *bench)
             duration_ns = roll_wide(&bench->seed, 12);
     lane->scope = roll(&bench->seed, 3);
     uint8_t *out = lane_open(lane, RECORD_MAX_BYTES);
+    if (!out)
+        abort();
     int64_t now_ns = bench->now_ns += 10000;
     if (!roll(&bench->seed, 3)) {
         out = slot % 2 ? put_call(out, &lane->codec, now_ns, duration_ns, API_clFinish, -(slot == 1), 0)
@@ -155,6 +157,8 @@ Test(store, a_cut_anywhere_gives_a_part_and_more_for_more)
     struct bench bench;
     open_bench(&bench, 1, GIB);
     run_to_the_end(&bench, 3000);
+    recorder_free(&bench.recorder);
+    bench.recorder = (struct recorder){0};
     int64_t before = INT64_MAX;
     for (off_t size = lseek(bench.fd, 0, SEEK_END) - 1; size > getpagesize(); size -= 1 + roll(&bench.seed, 150)) {
         struct profile profile = {0};
@@ -200,6 +204,8 @@ Test(store, a_record_that_sorts_before_its_definition_waits_for_it)
     open_bench(&bench, 3, GIB);
     struct lane *lane = bench.lanes[1];
     uint8_t *out = lane_open(lane, RECORD_MAX_BYTES);
+    if (!out)
+        abort();
     lane_publish(lane, put_command(out, &lane->codec, 1, 0, 0, &(struct detail){.kernel = 1, .device = 1}));
     bench.counts[0]++;
     run_to_the_end(&bench, 0);
