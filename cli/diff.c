@@ -166,19 +166,27 @@ static json_t *real_or_null(double value)
     return isfinite(value) ? json_real(value) : json_null();
 }
 
+static json_t *from_sizes(const struct sizes *sizes)
+{
+    json_t *array = sizes->count > 0 ? json_array() : json_null();
+    for (int64_t i = 0; i < min64(sizes->count, 3); i++)
+        json_array_append_new(array, json_integer(sizes->values[i]));
+    return array;
+}
+
 static void print_json(const struct outcome_of_diff *diff, const char *summary)
 {
     json_t *rows = json_array(), *notes = json_array();
     list_each(row, &diff->rows)
-        json_array_append_new(
-            rows,
-            json_pack("{ss so so so so ss so so sI sI so so so}", "kind", row->kind, "name", json_from_text(row->name),
-                      "global_size", json_from_fields(&sizes_layout, &row->global), "local_size",
-                      json_from_fields(&sizes_layout, &row->local), "variant", json_from_text(row->variant), "verdict",
-                      judgement_names[row->judgement], "base_ns", real_or_null(round(row->typical_ns[BASE])), "new_ns",
-                      real_or_null(round(row->typical_ns[NEW])), "base_runs", (json_int_t)row->runs[BASE], "new_runs",
-                      (json_int_t)row->runs[NEW], "change", real_or_null(row->change), "change_low",
-                      real_or_null(row->low), "change_high", real_or_null(row->high)));
+        json_array_append_new(rows, json_pack("{ss so so so so ss so so sI sI so so so}", "kind", row->kind, "name",
+                                              json_from_text(row->name), "global_size", from_sizes(&row->global),
+                                              "local_size", from_sizes(&row->local), "variant",
+                                              json_from_text(row->variant), "verdict", judgement_names[row->judgement],
+                                              "base_ns", real_or_null(round(row->typical_ns[BASE])), "new_ns",
+                                              real_or_null(round(row->typical_ns[NEW])), "base_runs",
+                                              (json_int_t)row->runs[BASE], "new_runs", (json_int_t)row->runs[NEW],
+                                              "change", real_or_null(row->change), "change_low", real_or_null(row->low),
+                                              "change_high", real_or_null(row->high)));
     list_each(text, &diff->notes)
         json_array_append_new(notes, json_from_text(*text));
     if (!json_print(json_pack("{ss si sb sf ss sI sI so so}", "format", "clprof-diff", "version", 1, "regression",

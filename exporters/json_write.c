@@ -4,8 +4,8 @@
 #include "core/units.h"
 #include "exporters/timeline.h"
 
-#include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 json_t *json_from_text(const char *text)
 {
@@ -34,231 +34,242 @@ bool json_print(json_t *value, FILE *out)
     return !failed;
 }
 
-static json_t *from_number(int64_t number)
+static void add_real(struct line *line, double real)
 {
-    return number == UNMEASURED ? json_null() : json_integer(number);
+    char text[32] = "null";
+    if (isfinite(real))
+        strfromd(text, sizeof text, "%.15g", real);
+    line_add(line, text);
 }
 
-static json_t *from_real(double real)
+static void add_numbers(struct line *line, const int64_t *numbers, size_t count)
 {
-    return isfinite(real) ? json_real(real) : json_null();
+    line_add(line, "[");
+    for (size_t i = 0; i < count; i++) {
+        if (i)
+            line_add(line, ",");
+        line_add_number(line, numbers[i], "null");
+    }
+    line_add(line, "]");
 }
 
-/* Both take over their arguments, and give NULL once memory has been short. */
-static json_t *with_item(json_t *array, json_t *item)
+void line_add_sizes(struct line *line, const struct sizes *sizes)
 {
-    if (!json_array_append_new(array, item))
-        return array;
-    json_decref(array);
-    return NULL;
+    if (sizes->count > 0)
+        add_numbers(line, sizes->values, (size_t)min64(sizes->count, 3));
+    else
+        line_add(line, "null");
 }
 
-static json_t *with_member(json_t *object, const char *key, json_t *value)
+/* `name` is one of ours, which needs no escapes. */
+ALWAYS_INLINE void add_key(struct line *line, bool first, const char *name)
 {
-    if (!json_object_set_new(object, key ? key : "", value))
-        return object;
-    json_decref(object);
-    return NULL;
+    if (!first)
+        line_add(line, ",");
+    line_add(line, "\"");
+    line_add(line, name);
+    line_add(line, "\":");
 }
 
-static json_t *from_numbers(const int64_t *numbers, size_t count)
+static void add_named_number(struct line *line, bool first, const char *name, int64_t number)
 {
-    json_t *array = json_array();
-    for (size_t i = 0; i < count; i++)
-        array = with_item(array, json_integer(numbers[i]));
-    return array;
+    add_key(line, first, name);
+    line_add_number(line, number, "null");
 }
 
-static json_t *from_histogram(const struct stats *stats)
+static void add_histogram(struct line *line, const struct stats *stats)
 {
     struct stats histogram = {0};
     stats_merge_buckets(&histogram, stats);
-    json_t *array = json_array();
+    bool first = true;
+    line_add(line, "[");
     list_each(count, &histogram.buckets) {
-        int64_t pair[] = {bucket_floor(histogram.first_bucket + (count - histogram.buckets.items)), *count};
-        if (*count)
-            array = with_item(array, from_numbers(pair, LENGTH(pair)));
+        if (!*count)
+            continue;
+        if (!first)
+            line_add(line, ",");
+        first = false;
+        add_numbers(line, (int64_t[]){bucket_floor(histogram.first_bucket + (count - histogram.buckets.items)), *count},
+                    2);
     }
+    line_add(line, "]");
     stats_free(&histogram);
-    return array;
 }
 
-static json_t *from_stats(const struct stats *stats)
+static void add_stats(struct line *line, const struct stats *stats)
 {
     static const int percents[] = {50, 95, 99};
     int64_t percentiles[LENGTH(percents)];
     stats_percentiles(stats, percents, percentiles, LENGTH(percents));
     bool any = stats->count > 0;
-    return json_pack("{so so so so so so so so so so so}", "count", json_integer(stats->count), "total",
-                     from_number(any ? stats->total : UNMEASURED), "min", from_number(any ? stats->min : UNMEASURED),
-                     "max", from_number(any ? stats->max : UNMEASURED), "mean",
-                     from_real(any ? stats_mean(stats) : NAN), "stddev", from_real(stats_deviation(stats)), "median",
-                     from_number(percentiles[0]), "p95", from_number(percentiles[1]), "p99",
-                     from_number(percentiles[2]), "histogram", from_histogram(stats), "samples",
-                     from_numbers(stats->samples.items, stats->samples.count));
+    line_add(line, "{");
+    add_named_number(line, true, "count", stats->count);
+    add_named_number(line, false, "total", any ? stats->total : UNMEASURED);
+    add_named_number(line, false, "min", any ? stats->min : UNMEASURED);
+    add_named_number(line, false, "max", any ? stats->max : UNMEASURED);
+    add_key(line, false, "mean");
+    add_real(line, any ? stats_mean(stats) : NAN);
+    add_key(line, false, "stddev");
+    add_real(line, stats_deviation(stats));
+    add_named_number(line, false, "median", percentiles[0]);
+    add_named_number(line, false, "p95", percentiles[1]);
+    add_named_number(line, false, "p99", percentiles[2]);
+    add_key(line, false, "histogram");
+    add_histogram(line, stats);
+    add_key(line, false, "samples");
+    add_numbers(line, stats->samples.items, stats->samples.count);
+    line_add(line, "}");
 }
 
-static json_t *from_member(const struct field *field, const void *member);
+static void add_member(struct line *line, const struct field *field, const void *member);
 
-static json_t *from_list(const struct layout *layout, const struct list *list)
+static void add_list(struct line *line, const struct layout *layout, const struct list *list)
 {
     bool keyed = layout == &pair_layout || layout == &evidence_layout;
-    json_t *all = keyed ? json_object() : json_array();
+    line_add(line, keyed ? "{" : "[");
     for (size_t i = 0; i < list->count; i++) {
         const char *item = list->items + i * layout->size;
-        if (keyed)
-            all = with_member(all, *(char *const *)item,
-                              from_member(&layout->fields[1], field_in(&layout->fields[1], item)));
-        else
-            all = with_item(all, json_from_fields(layout, item));
+        if (i)
+            line_add(line, ",");
+        if (keyed) {
+            line_add_json_text(line, *(char *const *)item ? *(char *const *)item : "");
+            line_add(line, ":");
+            add_member(line, &layout->fields[1], field_in(&layout->fields[1], item));
+        } else {
+            line_add_fields(line, layout, item);
+        }
     }
-    return all;
+    line_add(line, keyed ? "}" : "]");
 }
 
-static json_t *from_named_numbers(const struct field *field, const int64_t *numbers)
+static void add_named_numbers(struct line *line, const struct field *field, const int64_t *numbers)
 {
-    if (numbers[0] == UNMEASURED)
-        return json_null();
-    json_t *object = json_object();
+    if (numbers[0] == UNMEASURED) {
+        line_add(line, "null");
+        return;
+    }
+    line_add(line, "{");
     for (size_t i = 0; i < field->length; i++)
-        object = with_member(object, field->names[i], from_number(numbers[i]));
-    return object;
+        add_named_number(line, !i, field->names[i], numbers[i]);
+    line_add(line, "}");
 }
 
-static json_t *from_member(const struct field *field, const void *member)
+static void add_member(struct line *line, const struct field *field, const void *member)
 {
     const int64_t *number = member;
     switch (field->type) {
     case FIELD_TIME:
-        return *number == UNMEASURED ? json_null() : json_string(label_time(*number).text);
+        line_add_json_text(line, *number == UNMEASURED ? NULL : label_time(*number).text);
+        break;
     case FIELD_ENUM:
-        return json_from_text(field->names[*number]);
+        line_add_json_text(line, field->names[*number]);
+        break;
     case FIELD_INTS:
-        return from_named_numbers(field, number);
+        add_named_numbers(line, field, number);
+        break;
     case FIELD_REAL:
-        return from_real(*(const double *)member);
+        add_real(line, *(const double *)member);
+        break;
     case FIELD_BOOL:
-        return json_boolean(*(const bool *)member);
+        line_add(line, *(const bool *)member ? "true" : "false");
+        break;
     case FIELD_TEXT:
-        return json_from_text(*(char *const *)member);
+        line_add_json_text(line, *(char *const *)member);
+        break;
     case FIELD_OBJECT:
-        return json_from_fields(field->layout, member);
+        line_add_fields(line, field->layout, member);
+        break;
     case FIELD_LIST:
-        return from_list(field->layout, member);
+        add_list(line, field->layout, member);
+        break;
     default:
-        return from_number(*number);
+        line_add_number(line, *number, "null");
     }
 }
 
-json_t *json_from_fields(const struct layout *layout, const void *object)
+/* Members that only some kinds of event have are left out of the others. */
+static bool event_lacks(const struct event *event, const struct field *field, const void *member)
 {
-    if (layout == &stats_layout)
-        return from_stats(object);
-    if (layout == &sizes_layout) {
-        const struct sizes *sizes = object;
-        return sizes->count > 0 ? from_numbers(sizes->values, (size_t)min64(sizes->count, 3)) : json_null();
-    }
-    if (!layout->fields->name)
-        return from_member(layout->fields, object);
-    json_t *members = json_object();
-    each_field(field, layout)
-        if (!field->hidden)
-            members = with_member(members, field->name, from_member(field, field_in(field, object)));
-    return members;
+    if (field->type == FIELD_OBJECT)
+        return !((const struct sizes *)member)->count;
+    return (member == &event->error || member == &event->bytes) && *(const int64_t *)member == UNMEASURED;
 }
 
-void line_add_sizes(struct line *line, const struct sizes *sizes)
+void line_add_fields(struct line *line, const struct layout *layout, const void *object)
 {
-    for (int64_t i = 0; i < sizes->count && i < 3; i++) {
-        line_add(line, i ? "," : "[");
-        line_add_number(line, sizes->values[i], "null");
-    }
-    line_add(line, sizes->count > 0 ? "]" : "null");
-}
-
-void line_add_event(struct line *line, const struct event *event)
-{
-    each_field(field, &event_layout) {
-        const void *member = field_in(field, event);
-        /* Members that only some kinds of event have are left out of the others. */
-        if (field->type == FIELD_OBJECT
-                ? !((const struct sizes *)member)->count
-                : (member == &event->error || member == &event->bytes) && *(const int64_t *)member == UNMEASURED)
-            continue;
-        line_add(line, field == event_layout.fields ? "{\"" : ",\"");
-        line_add(line, field->name);
-        line_add(line, "\":");
-        if (field->type == FIELD_INT)
-            line_add_number(line, *(const int64_t *)member, "null");
-        else if (field->type == FIELD_OBJECT)
-            line_add_sizes(line, member);
-        else
-            line_add_json_text(line, field->type == FIELD_ENUM ? field->names[*(const int64_t *)member]
-                                                               : *(char *const *)member);
-    }
-    line_add(line, "}");
-}
-
-/* One row to a line, so that only one is ever in memory and grep finds it. */
-static bool print_rows(const struct layout *layout, const struct list *list, FILE *out)
-{
-    bool whole = true;
-    struct line line;
-    line_start(&line, out);
-    for (size_t i = 0; i < list->count; i++) {
-        const void *row = list->items + i * layout->size;
-        line_add(&line, i ? ",\n    " : "[\n    ");
-        if (layout == &event_layout) {
-            line_add_event(&line, row);
-        } else {
-            line_flush(&line);
-            whole &= json_print(json_from_fields(layout, row), out);
+    if (layout == &stats_layout) {
+        add_stats(line, object);
+    } else if (layout == &sizes_layout) {
+        line_add_sizes(line, object);
+    } else if (!layout->fields->name) {
+        add_member(line, layout->fields, object);
+    } else {
+        bool first = true;
+        line_add(line, "{");
+        each_field(field, layout) {
+            const void *member = field_in(field, object);
+            if (field->hidden || (layout == &event_layout && event_lacks(object, field, member)))
+                continue;
+            add_key(line, first, field->name);
+            add_member(line, field, member);
+            first = false;
         }
+        line_add(line, "}");
     }
-    line_flush(&line);
-    fputs(list->count ? "\n  ]" : "[]", out);
-    return whole;
+}
+
+/* One row to a line, so that grep finds it. */
+static void add_rows(struct line *line, const struct layout *layout, const struct list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        line_add(line, i ? ",\n    " : "[\n    ");
+        line_add_fields(line, layout, list->items + i * layout->size);
+    }
+    line_add(line, list->count ? "\n  ]" : "[]");
 }
 
 struct event_stream {
-    struct line line;
+    struct line *line;
     int64_t count;
 };
 
 static void stream_event(void *context, const struct timeline_command *command)
 {
     struct event_stream *stream = context;
-    line_add(&stream->line, stream->count++ ? ",\n    " : "\n    ");
-    line_add_event(&stream->line, &command->event);
+    line_add(stream->line, stream->count++ ? ",\n    " : "\n    ");
+    line_add_fields(stream->line, &event_layout, &command->event);
 }
 
-static const char *print_all_events(const struct export_job *job, FILE *out)
+static const char *add_all_events(struct line *line, const struct export_job *job)
 {
-    struct event_stream stream = {0};
-    line_start(&stream.line, out);
-    fputs(",\n  \"events\": [", out);
+    struct event_stream stream = {line};
+    line_add(line, ",\n  \"events\": [");
     const char *problem = timeline_walk(job, &(struct timeline_visitor){&stream, .command = stream_event});
-    line_flush(&stream.line);
     int64_t all = (int64_t)job->profile->events.count + job->profile->events_omitted;
-    fprintf(out, "\n  ],\n  \"events_omitted\": %" PRId64, max64(all - stream.count, 0));
+    line_add(line, "\n  ],\n  \"events_omitted\": ");
+    line_add_number(line, max64(all - stream.count, 0), "0");
     return problem;
 }
 
 const char *export_json(const struct export_job *job, FILE *out)
 {
-    bool whole = true;
     fprintf(out, "{\n  \"format\": \"" PROFILE_FORMAT "\",\n  \"version\": %d", PROFILE_VERSION);
+    struct line line;
+    line_start(&line, out);
     each_field(field, &profile_layout) {
         const void *member = field_in(field, job->profile);
         if (job->all_events && (member == &job->profile->events || member == &job->profile->events_omitted))
             continue;
-        fprintf(out, ",\n  \"%s\": ", field->name);
+        line_add(&line, ",\n  \"");
+        line_add(&line, field->name);
+        line_add(&line, "\": ");
         if (field->type == FIELD_LIST)
-            whole &= print_rows(field->layout, member, out);
+            add_rows(&line, field->layout, member);
         else
-            whole &= json_print(from_member(field, member), out);
+            add_member(&line, field, member);
     }
-    const char *problem = job->all_events ? print_all_events(job, out) : NULL;
-    fputs("\n}\n", out);
-    return whole ? problem : "out of memory";
+    const char *problem = job->all_events ? add_all_events(&line, job) : NULL;
+    line_add(&line, "\n}\n");
+    line_flush(&line);
+    return line.short_of_memory ? "out of memory" : problem;
 }

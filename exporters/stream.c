@@ -58,6 +58,10 @@ void line_add_json_text(struct line *line, const char *text)
         line_add(line, "\"");
         return;
     }
+    if (!text) {
+        line_add(line, "null");
+        return;
+    }
     line_flush(line);
-    json_print(json_from_text(text), line->out);
+    line->short_of_memory |= !json_print(json_from_text(text), line->out);
 }

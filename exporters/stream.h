@@ -10,12 +10,14 @@
 struct line {
     FILE *out;
     char *at;
+    bool short_of_memory;
     char bytes[8192];
 };
 
 static inline void line_start(struct line *line, FILE *out)
 {
     line->out = out;
+    line->short_of_memory = false;
     line->at = line->bytes;
 }
 

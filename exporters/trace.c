@@ -10,7 +10,7 @@ enum { COMFORTABLE_EVENTS = 5000000 };
 struct trace {
     struct line line;
     struct tracks tracks;
-    int64_t process, events, flows;
+    int64_t process, first_track, events, flows;
 };
 
 /* The format counts in microseconds. */
@@ -48,10 +48,9 @@ static void add_title(struct trace *trace, const char *start, int64_t track, cha
 static int64_t find_track(struct trace *trace, enum track_kind kind, int64_t id, int64_t row, const char *device)
 {
     /* Perfetto takes a thread whose id is the pid for the main one, so the two ranges are kept apart. */
-    enum { FIRST_TRACK = 100000 };
     struct track track = {trace->process, kind, id, row};
     bool is_new = false;
-    int64_t number = FIRST_TRACK + track_number(&trace->tracks, track, &is_new);
+    int64_t number = trace->first_track + track_number(&trace->tracks, track, &is_new);
     if (is_new) {
         add_title(trace, "{\"ph\":\"M\",\"name\":\"thread_name\"", number, track_title(track, device));
         begin_event(trace, "{\"ph\":\"M\",\"name\":\"thread_sort_index\"", number);
@@ -158,7 +157,7 @@ static void on_counter(void *context, enum counter counter, int64_t time_ns, int
 
 const char *export_trace(const struct export_job *job, FILE *out)
 {
-    struct trace trace = {0};
+    struct trace trace = {.first_track = (int64_t)(job->profile->processes.count + job->captures.count) + 1};
     line_start(&trace.line, out);
     line_add(&trace.line, "{\"displayTimeUnit\":\"ns\",\"otherData\":{\"start_time\":\"");
     line_add(&trace.line, label_time(job->profile->session.start_time).text);
@@ -168,6 +167,7 @@ const char *export_trace(const struct export_job *job, FILE *out)
     line_add(&trace.line, "\n]}\n");
     line_flush(&trace.line);
     tracks_free(&trace.tracks);
+    problem = trace.line.short_of_memory ? "out of memory" : problem;
     if (!problem && job->notice && trace.events > COMFORTABLE_EVENTS)
         job->notice("the trace has %s events, which is too large for most viewers; export a part with --from and --to, "
                     "or use the HTML format",

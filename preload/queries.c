@@ -63,6 +63,15 @@ static void describe(const struct profile *profile, FILE *out)
             commands, commands == 1 ? "event" : "events");
 }
 
+static bool print_options(const struct options *options, FILE *out)
+{
+    struct line line;
+    line_start(&line, out);
+    line_add_fields(&line, &options_layout, options);
+    line_flush(&line);
+    return !line.short_of_memory;
+}
+
 clprof_status query_text(clprof_session *handle, clprof_text which, char **text)
 {
     BEGIN_QUERY(handle, text);
@@ -76,7 +85,7 @@ clprof_status query_text(clprof_session *handle, clprof_text which, char **text)
     locale_t before = uselocale(newlocale(LC_ALL_MASK, "C", NULL));
     bool whole = true;
     if (!profile)
-        whole = json_print(json_from_fields(&options_layout, &session_info(handle->session)->options), out);
+        whole = print_options(&session_info(handle->session)->options, out);
     else if (which == CLPROF_TEXT_DESCRIPTION)
         describe(profile, out);
     else if (which == CLPROF_TEXT_SUMMARY)
