@@ -34,16 +34,16 @@ enum merge_rule {
     MERGE_MAX,
 };
 
+/* Small, because every process that loads the library relocates all of these. */
 struct field {
     const char *name;
-    enum field_type type;
-    enum merge_rule merge;
-    bool hidden; /* working state that JSON leaves out */
-    bool kept;   /* outlasts fields_clear(), which still clears the rows of such a list */
-    size_t offset;
     const struct layout *layout;
     const char *const *names;
-    size_t length;
+    uint16_t offset, length;
+    enum field_type type : 8;
+    enum merge_rule merge : 8;
+    bool hidden; /* working state that JSON leaves out */
+    bool kept;   /* outlasts fields_clear(), which still clears the rows of such a list */
 };
 
 struct layout {

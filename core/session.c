@@ -5,7 +5,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-void make_uuid(char text[37])
+__attribute__((cold)) void make_uuid(char text[37])
 {
     /* The kernel gave this process 16 random bytes. Hashing hides them, since they also seed the stack guard. */
     static _Atomic uint64_t made;

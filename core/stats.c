@@ -1,6 +1,5 @@
 #include "core/stats.h"
 
-#include "core/order.h"
 #include "core/real.h"
 
 #include <string.h>
@@ -98,17 +97,43 @@ static int64_t bucket_value(const struct stats *stats, int64_t rank)
     return clamp64(bucket_floor(found) + (INT64_C(1) << bucket_shift(found)) / 2, stats->min, stats->max);
 }
 
+/* Hoare's selection: puts the value of that rank in its place, with none larger before it and none smaller after. */
+static int64_t select_rank(int64_t *values, int64_t count, int64_t index)
+{
+    for (int64_t low = 0, high = count - 1; low < high;) {
+        int64_t pivot = values[index], up = low, down = high;
+        while (up <= down) {
+            while (values[up] < pivot)
+                up++;
+            while (values[down] > pivot)
+                down--;
+            if (up <= down) {
+                int64_t moved = values[up];
+                values[up++] = values[down];
+                values[down--] = moved;
+            }
+        }
+        low = down < index ? up : low;
+        high = up > index ? down : high;
+    }
+    return values[index];
+}
+
 void stats_percentiles(const struct stats *stats, const int *percents, int64_t *values, size_t count)
 {
-    bool exact = stats->count <= STATS_SAMPLES;
-    struct ranked *order = exact && stats->samples.count == (size_t)stats->count
-                               ? order_by(stats->samples.items, stats->samples.count, sizeof(int64_t), 0)
-                               : NULL;
+    int64_t copy[STATS_SAMPLES], below = 0;
+    bool exact = stats->count <= STATS_SAMPLES,
+         whole = stats->count > 0 && stats->samples.count == (size_t)stats->count;
+    if (exact && whole)
+        memcpy(copy, stats->samples.items, stats->samples.count * sizeof *copy);
     for (size_t i = 0; i < count; i++) {
         int64_t rank = max64((int64_t)(((__int128)stats->count * percents[i] + 99) / 100), 1);
-        values[i] = !exact ? bucket_value(stats, rank) : order && stats->count ? order[rank - 1].key : UNMEASURED;
+        below = rank > below ? below : 0;
+        values[i] = !exact  ? bucket_value(stats, rank)
+                    : whole ? select_rank(copy + below, stats->count - below, rank - 1 - below)
+                            : UNMEASURED;
+        below = rank - 1;
     }
-    free(order);
 }
 
 int64_t stats_percentile(const struct stats *stats, int percent)

@@ -51,6 +51,12 @@ ALWAYS_INLINE void stats_add(struct stats *stats, int64_t value)
         stats_keep(stats, value);
 }
 
+/* Starts to fetch the memory that the next stats_add() will write to. */
+static inline void stats_prefetch(const struct stats *stats)
+{
+    __builtin_prefetch((void *)((uintptr_t)stats->samples.items + stats->samples.count * sizeof(int64_t)), 1);
+}
+
 /* Nearest rank. UNMEASURED when there are no values. */
 int64_t stats_percentile(const struct stats *stats, int percent);
 void stats_percentiles(const struct stats *stats, const int *percents, int64_t *values, size_t count);

@@ -4,6 +4,7 @@
 #include "core/text.h"
 
 enum { MAX_SHAPES = 128, MAX_SHAPES_IN_ALL = 2 * MAX_KERNELS, MAX_ERROR_CODES = 32 };
+enum { CACHE_LINE = 64, CACHED_SHAPES = 256 };
 
 /* No device's clock gets this far, so a time past it was never written. */
 #define DEVICE_TIME_LIMIT (UINT64_C(1) << 62)
@@ -81,6 +82,26 @@ static void note_peak(struct mean_and_peak *of, double amount, double weight)
     of->weight += weight;
     if (amount > of->peak * weight)
         of->peak = amount / weight;
+}
+
+/* With many kernels no row stays in the cache. Asking for all of one at once overlaps the misses. */
+static void prefetch_bytes(const void *start, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += CACHE_LINE)
+        __builtin_prefetch((const char *)start + at, 1);
+}
+
+static __attribute__((noinline)) void prefetch_kernel(const struct operation *kernel)
+{
+    prefetch_bytes(kernel, sizeof *kernel);
+    const struct shape *shape = list_at(&kernel->shapes, kernel->last_shape);
+    if (!shape)
+        return;
+    prefetch_bytes(shape, sizeof *shape);
+    stats_prefetch(&kernel->time_ns);
+    stats_prefetch(&kernel->wait_ns);
+    stats_prefetch(&shape->time_ns);
+    __builtin_prefetch(list_last(&shape->watch.series), 1);
 }
 
 static void count_launch(struct tally *tally, struct operation *kernel, const struct detail *detail,
@@ -217,6 +238,8 @@ bool tally_command(struct tally *tally, const struct record *record, bool last_t
     if (unlikely(wanted && !operation && !last_try))
         return false;
     tally->commands_ever++;
+    if (unlikely(tally->shapes > CACHED_SHAPES) && operation)
+        prefetch_kernel(operation);
     if (operation)
         begin_command(tally, record, operation, command);
     if (!operation || command->flight != IN_FLIGHT)

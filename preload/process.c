@@ -67,7 +67,8 @@ static void start_afresh_in_child(void)
     run_forget();
 }
 
-static void init_once(void)
+/* Cold code lies together, so a process that never calls OpenCL faults in few pages. */
+__attribute__((cold)) static void init_once(void)
 {
     KEEP_ERRNO;
     process.role = find_role();

@@ -170,7 +170,7 @@ void run_update_mode(void)
     mode_announce();
 }
 
-void run_finish(enum end_reason reason)
+__attribute__((cold)) void run_finish(enum end_reason reason)
 {
     if (!run.store || run.pid != getpid())
         return;
