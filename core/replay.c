@@ -21,6 +21,16 @@ bool replay_start(struct capture *capture, struct tally *tally)
     return !capture->problem;
 }
 
+void replay_want(struct tally *tally, const struct options *wanted)
+{
+    struct options *options = &tally->profile.session.options;
+    if (!wanted)
+        return;
+    options->kernels = wanted->kernels;
+    options->memory = wanted->memory;
+    options->sample_rate = wanted->sample_rate;
+}
+
 static bool resume(struct capture *capture, struct tally *tally, struct fold *fold)
 {
     size_t size = 0;
@@ -44,13 +54,15 @@ static bool resume(struct capture *capture, struct tally *tally, struct fold *fo
     return false;
 }
 
-bool replay_all(struct capture *capture, struct tally *tally)
+bool replay_all(struct capture *capture, const struct options *wanted, struct tally *tally)
 {
     const struct capture_status *status = capture->status;
     struct fold fold = {.source = capture_source(capture)};
     capture->gap = false;
-    if (status->checkpoint ? resume(capture, tally, &fold) : replay_start(capture, tally))
+    if (status->checkpoint ? resume(capture, tally, &fold) : replay_start(capture, tally)) {
+        replay_want(tally, wanted);
         tally_fold(tally, &fold, INT64_MAX, INT64_MAX);
+    }
 
     bool excused = capture->cut || status->spilled;
     bool lags = !capture->finalized && (capture->running || capture->header->mirrored);
@@ -143,7 +155,7 @@ static int64_t replay_window(struct capture *capture, struct window window, stru
 bool replay_profile(struct capture *capture, struct window window, struct profile *profile)
 {
     struct tally tally = {0};
-    bool read = replay_all(capture, &tally), incomplete = tally.profile.capture.incomplete;
+    bool read = replay_all(capture, NULL, &tally), incomplete = tally.profile.capture.incomplete;
     int64_t end_ns = max64(tally.now_ns, incomplete ? 0 : clamp64(capture->status->alive_ns, 0, INT64_C(1) << 60));
     if (read && (window.from_ns || window.to_ns < INT64_MAX))
         end_ns = replay_window(capture, window, &tally, end_ns);

@@ -17,8 +17,11 @@ bool replay_intro(struct capture *capture, struct profile *intro);
 /* Starts a zeroed tally as the capture's process did. */
 bool replay_start(struct capture *capture, struct tally *tally);
 
+/* Takes the commands that `wanted` does, unless it is NULL: a named session may record what its process does not. */
+void replay_want(struct tally *tally, const struct options *wanted);
+
 /* Fills a zeroed tally with the whole capture. On failure the capture's `problem` is set. */
-bool replay_all(struct capture *capture, struct tally *tally);
+bool replay_all(struct capture *capture, const struct options *wanted, struct tally *tally);
 
 /* The last instant that the timeline covers. */
 int64_t replay_timeline_end_ns(const struct capture *capture);

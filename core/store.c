@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 enum {
-    RING_BLOCKS = 128,
+    RING_BLOCKS = 192,
     MAX_MEMORY_CHUNKS = 128,
     /* Chunks that wait for the fold leave resident memory past this many. */
     RESIDENT_BACKLOG = 96,
@@ -87,8 +87,8 @@ void lane_abandon(struct lane *lane)
 static int64_t ceiling_blocks(const struct store *store)
 {
     int64_t ring_start = store->file.header->ring_start;
-    int64_t saved_for_checkpoints = max64((store->limit_blocks - ring_start) / 2 - store->checkpoint_blocks, 0);
-    int64_t least = ring_start + 2 * store->lane_count + 2 * store->checkpoint_blocks + 4;
+    int64_t saved_for_checkpoints = max64((store->limit_blocks - ring_start) * 2 / 3 - store->checkpoint_blocks, 0);
+    int64_t least = ring_start + 2 * store->lane_count + store->checkpoint_blocks * 5 / 4 + 4;
     return max64(store->limit_blocks - saved_for_checkpoints, least);
 }
 

@@ -208,11 +208,7 @@ static void walk_records(struct walk *walk, struct capture *capture, double done
     list_each(ledger, &walk->whole.ledgers)
         clock_map_solve(&ledger->clock, process->clock_origin_ns);
     walk->shift_ns = walk->tally.profile.session.start_time - walk->job->profile->session.start_time;
-    /* A named session may have recorded what its process did not. */
-    struct options *options = &walk->tally.profile.session.options;
-    options->kernels = walk->job->profile->session.options.kernels;
-    options->memory = walk->job->profile->session.options.memory;
-    options->sample_rate = walk->job->profile->session.options.sample_rate;
+    replay_want(&walk->tally, &walk->job->profile->session.options);
     walk->tally.listener = hear_command;
     walk->tally.listener_context = walk;
     begin_process(walk, process);
@@ -240,7 +236,8 @@ static const char *walk_capture(struct walk *walk, size_t index, bool *covered)
     if (fd < 0)
         return "a capture can no longer be opened";
     struct capture capture;
-    if (capture_open(&capture, fd) && replay_all(&capture, &walk->whole) && replay_start(&capture, &walk->tally)) {
+    if (capture_open(&capture, fd) && replay_all(&capture, &job->profile->session.options, &walk->whole) &&
+        replay_start(&capture, &walk->tally)) {
         list_each(process, &job->profile->processes)
             covered[process - job->profile->processes.items] |=
                 !text_compare(process->session_id, walk->tally.profile.processes.items[0].session_id);

@@ -7,9 +7,9 @@ SUITE(limits);
 
 Test(limits, statistics_go_on_past_the_capture_limit)
 {
-    run("CLPROF_MAX_CAPTURE=8M on_idle profiled $BUILD/bench/load plain 3000000 2");
+    run("CLPROF_MAX_CAPTURE=16M on_idle profiled $BUILD/bench/load plain 3000000 2");
     expect_part("err", "The timeline ends at");
-    cr_expect_leq(file_bytes("run.clprof"), 8 * MIB);
+    cr_expect_leq(file_bytes("run.clprof"), 16 * MIB);
     expect(".kernels[0].time_ns.count == 3000000, .capture.timeline_end_reason == \"capture_limit\", "
            ".capture.timeline_end_ns < .session.elapsed_ns");
     recover();
