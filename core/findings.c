@@ -46,6 +46,15 @@ static void place_in_gap(const struct inquiry *inquiry, struct finding *finding,
     }
 }
 
+static void conclude_idle(struct inquiry *inquiry, enum idle_cause cause, int64_t idle_ns, const char *host_work)
+{
+    struct finding *finding = conclude(inquiry, idle_ns, UNMEASURED, "the device idled %s while the host %s",
+                                       label_duration(idle_ns).text, host_work);
+    add_evidence(finding, "idle_ns", (double)idle_ns);
+    add_evidence(finding, "share_of_steady_state", ratio(idle_ns, inquiry->steady_ns));
+    place_in_gap(inquiry, finding, cause);
+}
+
 static void check_host_bound(struct inquiry *inquiry)
 {
     int64_t idle_ns = inquiry->device->idle_ns[IDLE_HOST_CODE];
@@ -53,27 +62,15 @@ static void check_host_bound(struct inquiry *inquiry)
     list_each(gap, &inquiry->device->gaps)
         if (!gap->before.call && gap->cause == IDLE_HOST_CODE && share_of_run(inquiry, gap->idle_ns) < 0.25)
             idle_ns -= gap->idle_ns;
-    if (!matters(inquiry, idle_ns, 0.25))
-        return;
-    struct finding *finding =
-        conclude(inquiry, idle_ns, UNMEASURED, "the device idled %s while the host ran code outside OpenCL",
-                 label_duration(idle_ns).text);
-    add_evidence(finding, "idle_ns", (double)idle_ns);
-    add_evidence(finding, "share_of_steady_state", ratio(idle_ns, inquiry->steady_ns));
-    place_in_gap(inquiry, finding, IDLE_HOST_CODE);
+    if (matters(inquiry, idle_ns, 0.25))
+        conclude_idle(inquiry, IDLE_HOST_CODE, idle_ns, "ran code outside OpenCL");
 }
 
 static void check_cpu_fallback(struct inquiry *inquiry)
 {
     int64_t idle_ns = inquiry->device->idle_ns[IDLE_MAPPED];
-    if (!matters(inquiry, idle_ns, 0.15))
-        return;
-    struct finding *finding =
-        conclude(inquiry, idle_ns, UNMEASURED, "the device idled %s while the host worked on mapped buffers",
-                 label_duration(idle_ns).text);
-    add_evidence(finding, "idle_ns", (double)idle_ns);
-    add_evidence(finding, "share_of_steady_state", ratio(idle_ns, inquiry->steady_ns));
-    place_in_gap(inquiry, finding, IDLE_MAPPED);
+    if (matters(inquiry, idle_ns, 0.15))
+        conclude_idle(inquiry, IDLE_MAPPED, idle_ns, "worked on mapped buffers");
 }
 
 static bool is_tiny(const struct inquiry *inquiry, const struct operation *kernel)

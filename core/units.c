@@ -213,7 +213,8 @@ struct label label_time(int64_t utc_ns)
 bool parse_time(const char *text, int64_t *utc_ns)
 {
     struct tm parts = {0};
-    const char *at = strptime(text, "%FT%T", &parts);
+    const char *at = strptime(text, "%F", &parts);
+    at = at && *at && strchr("Tt ", *at) ? strptime(at + 1, "%T", &parts) : NULL;
     if (!at)
         return false;
     int64_t fraction_ns = 0;

@@ -18,11 +18,12 @@ const share = (part) => (Number.isFinite(part) ? `${(part * 100).toFixed(1)}%` :
 const sizes = (list) => (list ? list.join('×') : '–');
 const totalOf = (row) => row.estimated_total_ns ?? row.time_ns.total;
 
+const colourOrder = new Map();
+
 function colourOf(name) {
-  let hash = 7;
-  for (const character of String(name)) hash = (hash * 131 + character.codePointAt(0)) % 1000003;
-  // Oranges and reds are left to transfers and waits.
-  return `hsl(${(hash * 47) % 210 + 90} 55% 55%)`;
+  if (!colourOrder.has(name)) colourOrder.set(name, colourOrder.size);
+  // Steps of the golden ratio keep neighbours apart. Oranges and reds are left to transfers and waits.
+  return `hsl(${(colourOrder.get(name) * 129.8 + 50) % 210 + 90} 55% 55%)`;
 }
 
 function element(tag, properties = {}, ...children) {
