@@ -106,6 +106,8 @@ Test(units, labels_read_back)
     cr_expect_str_eq(label_duration(999600).text, "1.00 ms");
     cr_expect_str_eq(label_size(1536).text, "1.50 KiB");
     cr_expect_str_eq(label_count(-1234567).text, "-1,234,567");
+    int64_t utc_ns = 0;
+    cr_expect(parse_time("1970-01-01 01:00:02.5+01:00", &utc_ns) && utc_ns == 2500 * MILLISECOND);
     for (uint64_t round = 0, seed = 2; round < 20000; round++) {
         int64_t value = roll_wide(&seed, 50), read = -1;
         cr_assert(parse_duration(label_duration(value).text, &read) && llabs(read - value) <= value / 190);
