@@ -36,9 +36,9 @@ $(BUILD)/objects/exporters/html.o: $(wildcard exporters/html/*)
 $(BUILD)/libclprof.so: $(SHARED_OBJECTS) $(call objects,preload)
 	$(LINK) -shared -Wl,--gc-sections,--exclude-libs,ALL,-z,nodelete,-Bsymbolic,--wrap=stdin -static-libgcc -l:libjansson.a -lm
 
-# The C++ library is there to demangle names.
+# Only the demangler is taken from the C++ library: a driver that "doctor" loads may need a newer one than the system's.
 $(BUILD)/clprof: $(SHARED_OBJECTS) $(call objects,cli)
-	$(LINK) -l:libjansson.a -ldw -lm -Wl,--no-as-needed -l:libstdc++.so.6
+	$(LINK) -l:libjansson.a -ldw -lm -u __cxa_demangle -l:libstdc++.a
 
 $(BUILD)/examples/%: examples/%.c include/clprof.h
 	@mkdir -p $(@D)

@@ -34,8 +34,9 @@ Test(programs, pyopencl)
 
 Test(programs, a_keyboard_interrupt_in_python)
 {
-    run_fails(130, "profiled env --default-signal $PYTHON -c 'import pyopencl, signal; pyopencl.get_platforms()\n"
-                   "try: signal.raise_signal(2)\nfinally: print(\"cleaned up\")'");
+    run_fails(130,
+              "on_mock profiled env --default-signal $PYTHON -c 'import pyopencl, signal; pyopencl.get_platforms()\n"
+              "try: signal.raise_signal(2)\nfinally: print(\"cleaned up\")'");
     expect_output("cleaned up\n");
     expect(".session.end_reason == \"SIGINT\"");
 }

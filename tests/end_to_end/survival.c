@@ -40,7 +40,9 @@ Test(survival, a_command_that_waits_for_ever)
 Test(survival, a_command_that_fails_with_its_user_event)
 {
     run("profiled subject gated fails");
-    expect("kernel(\"work\").succeeded == 10, (kernel(\"other\") | .failed + .unfinished == 1)");
+    /* Intel's runtime calls such a command complete, and gives it no start. */
+    expect("kernel(\"work\").succeeded == 10, (kernel(\"other\") | .failed + .unfinished + .untimed == 1, "
+           ".time_ns.count == 0)");
 }
 
 Test(survival, ten_thousand_short_threads)
