@@ -26,5 +26,8 @@ static inline void restore_cancellation(const int *saved)
 /* Starts a detached thread that takes none of the program's signals. */
 bool start_quiet_thread(void *(*function)(void *), const char *name);
 
-/* How many of the process's threads are ours. */
-extern _Atomic int quiet_threads;
+/* How many of the process's threads are ours. One that is ending counts until the kernel has let it go. */
+int count_quiet_threads(void);
+
+/* In a forked child, which has none. */
+void forget_quiet_threads(void);

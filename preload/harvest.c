@@ -8,7 +8,7 @@
 
 #include <sched.h>
 
-enum { BATCH = 32, UNORDERED_MISSES = 64, SEARCHED_FROM_END = 4096 };
+enum { BATCH = 32, UNORDERED_MISSES = 64, SEARCHED_FROM_END = 4096, OVERDUE_PATIENCE_MS = 200 };
 
 #define CLAIM_PATIENCE_NS (500 * MILLISECOND)
 
@@ -216,6 +216,8 @@ static void harvest(struct thread *thread, struct stream *stream, const struct e
     if (count)
         record_endings(thread, stream, endings, count, effort);
     thread->no_harvest--;
+    store_relaxed(&stream->overdue,
+                  stream->first && stream->first->return_ns <= load_relaxed(&stream->queue->finished_ns));
     store_relaxed(&stream->harvested, true);
     store_release(&stream->held, held - taken);
     store_release(&stream->claimed, false);
@@ -250,6 +252,8 @@ void harvest_after_wait(struct queue *queue, struct wait wait)
     struct effort effort = {SIZE_MAX, UNORDERED_MISSES, false, true, true, wait};
     if (wait.covered_ns && !wait.event)
         effort.misses = SIZE_MAX;
+    if (wait.returned_ns && wait.covered_ns)
+        store_relaxed(&queue->finished_ns, wait.covered_ns);
     harvest_streams(queue, &effort);
     if (likely(!load_relaxed(&queue->dependent)))
         return;
@@ -288,6 +292,14 @@ void harvest_everything(void)
         for (struct stream *stream = queue->streams; stream; stream = stream->next)
             if (stream->claimed)
                 harvest(this_thread, stream, &all_complete);
+    /* rusticl returns from clFinish() before it has marked every command as complete. */
+    int patience_ms = OVERDUE_PATIENCE_MS;
+    for (struct queue *queue = all_queues; queue; queue = queue->older)
+        for (struct stream *stream = queue->streams; stream; stream = stream->next)
+            for (; stream->overdue && patience_ms > 0; patience_ms--) {
+                sleep_ns(MILLISECOND);
+                harvest(this_thread, stream, &unclaimed);
+            }
 }
 
 void harvest_quiet_queues(void)

@@ -155,7 +155,7 @@ static int visit_for_driver(struct dl_phdr_info *module, size_t size, void *to_s
         --*(unsigned long long *)to_skip;
         return 0;
     }
-    return !is_loader(module) && !strstr(module->dlpi_name, "clprof") && exports_driver_entry(module);
+    return !is_loader(module) && !strstr(basename(module->dlpi_name), "clprof") && exports_driver_entry(module);
 }
 
 bool modules_have_driver(unsigned long long skipped)

@@ -40,7 +40,6 @@ static void *poll_queues(void *unused)
     sem_post(&poller.stopped);
     if (poller.ends_process)
         exit(0); // NOLINT(concurrency-mt-unsafe): what the C library does when the last thread ends
-    quiet_threads--;
     return NULL;
 }
 

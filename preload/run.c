@@ -210,7 +210,7 @@ void run_forget(void)
     memset(&run, 0, sizeof run);
     attempted = false;
     folds_wanted = 0;
-    quiet_threads = 0;
+    forget_quiet_threads();
     threads_forget();
     notice_forget();
     devices_forget();

@@ -42,7 +42,6 @@ static void *watch_nvml(void *unused)
         }
         sleep_ns(clamp64(run.options.sample_interval_ns, 20 * MILLISECOND, SECOND));
     }
-    quiet_threads--;
     return unused;
 }
 

@@ -94,7 +94,6 @@ static void *serve(void *unused)
             wait_for(&run.store->wake, min64(tick_due_ns, snapshot_due_ns) - clock_now());
     }
     finish(service.reason);
-    quiet_threads--;
     sem_post(&service.finished);
     return NULL;
 }

@@ -31,8 +31,11 @@ static int64_t count_threads(void)
 {
     enum { THREADS_AFTER_NAME = 18 };
     char text[1024];
-    int ours = quiet_threads;
-    read_small_file("/proc/self/stat", text, sizeof text);
+    int ours;
+    do {
+        ours = count_quiet_threads();
+        read_small_file("/proc/self/stat", text, sizeof text);
+    } while (ours != count_quiet_threads());
     const char *after_name = strrchr(text, ')');
     int64_t threads = number_after(after_name, THREADS_AFTER_NAME);
     return threads == UNMEASURED ? UNMEASURED : threads - ours - (after_name[2] == 'Z');

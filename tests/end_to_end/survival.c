@@ -183,6 +183,12 @@ Test(survival, a_driver_that_hangs_cannot_hold_up_the_exit)
     expect("kernel(\"work\").succeeded == 5, kernel(\"other\").unfinished == 1");
 }
 
+Test(survival, a_driver_whose_status_lags_behind_its_waits)
+{
+    run("MOCK_FAULT=late_status on_mock profiled " FIVE);
+    expect("kernel(\"work\").time_ns.count == 5");
+}
+
 /* Returns how many launches the storm had waited for when it was killed. */
 static long kill_storm(unsigned seed)
 {

@@ -213,13 +213,15 @@ static cl_int wait_for_events(cl_uint count, const cl_event *events)
 
 static cl_int event_info(cl_event event, INFO_PARAMETERS)
 {
-    static _Atomic int hangs = -1;
-    if (hangs < 0)
+    static _Atomic int hangs = -1, lag_ms;
+    if (hangs < 0) {
+        lag_ms = has_fault("late_status") ? 30 : 0;
         hangs = has_fault("hangs_other_threads");
+    }
     while (hangs && gettid() != getpid())
         pause();
     return name == CL_EVENT_COMMAND_EXECUTION_STATUS
-               ? ANSWER(cl_int, now_ns() >= event->host_ns[3] ? event->outcome : CL_RUNNING)
+               ? ANSWER(cl_int, now_ns() >= event->host_ns[3] + lag_ms * MILLISECOND ? event->outcome : CL_RUNNING)
            : name == CL_EVENT_COMMAND_QUEUE ? ANSWER(cl_command_queue, event->queue)
            : name == MOCK_TRUE_START        ? ANSWER(int64_t, event->host_ns[2])
                                             : CL_INVALID_VALUE;
