@@ -84,8 +84,8 @@ Test(command, report_sorts_filters_and_details)
     expect_part("out", "\nsmall ");
     expect_part("out", "\n1\n");
     run("clprof report run.json");
-    static const char *const parts[] = {"kernel-bound", "Memory:",    "Transfers",           "API calls",
-                                        "Scopes",       "Call sites", "do_launch (script.c:"};
+    static const char *const parts[] = {"-bound: ", "Memory:",    "Transfers",           "API calls",
+                                        "Scopes",   "Call sites", "do_launch (script.c:"};
     for (size_t i = 0; i < LENGTH(parts); i++)
         expect_part("out", parts[i]);
     expect_no_part("out", "\33");
