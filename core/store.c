@@ -126,7 +126,7 @@ static struct chunk *take_memory_chunk(struct store *store)
 /* Waits only when there is no room left at all, which takes a writer that outruns the fold past the limit. */
 static struct chunk *take_chunk(struct store *store)
 {
-    int64_t deadline_ns = 0;
+    int64_t deadline_ns = 0, taken = -1;
     for (;;) {
         int64_t one = 1;
         struct chunk *chunk = take_spare(store);
@@ -137,8 +137,11 @@ static struct chunk *take_chunk(struct store *store)
         if (chunk || store->stalled || store->closed)
             return chunk;
         sem_post(&store->wake);
-        if (!deadline_ns)
+        /* While other writers get chunks the keeper is at work, and this one has only lost the race. */
+        if (taken != store->chunks_taken) {
+            taken = store->chunks_taken;
             deadline_ns = read_clock_ns(CLOCK_MONOTONIC) + RING_WAIT_NS;
+        }
         sleep_ns(100 * MICROSECOND);
         if (read_clock_ns(CLOCK_MONOTONIC) > deadline_ns)
             store->stalled = true;
