@@ -84,10 +84,13 @@ struct profile *recorder_profile(struct recorder *recorder, struct session *sess
 enum session_error recorder_complete(struct recorder *recorder, struct session *session, int64_t now_ns,
                                      enum end_reason reason)
 {
+    struct capture_header *header = recorder->store->file.header;
+    /* Records that went to memory while the keeper stalled reach the file only through a checkpoint. */
+    if (session == &recorder->main && !session->completed && header->live.spilled && !recorder->store->file.error)
+        checkpoint(recorder);
     enum session_error error = session_complete(session, now_ns, reason);
     if (error)
         return error;
-    struct capture_header *header = recorder->store->file.header;
     if (session == &recorder->main) {
         header->live.alive_ns = now_ns;
         store_finalize(recorder->store, &recorder->fold, reason);
