@@ -66,6 +66,7 @@ static int32_t find_shape(struct tally *tally, struct operation *kernel, const s
     for (int i = 0; i < 3; i++)
         hash = hash_word(hash_word(hash, (uint64_t)detail->global[i]), (uint64_t)detail->local[i]);
     int64_t key = (int64_t)(hash | 1), count = (int64_t)kernel->shape_keys.count;
+#pragma GCC unroll 8
     for (int64_t i = 0; i < count; i++)
         if (kernel->shape_keys.items[i] == key)
             return (int32_t)i;
