@@ -8,9 +8,10 @@
 
 #include <sched.h>
 
-enum { BATCH = 32, UNORDERED_MISSES = 64, SEARCHED_FROM_END = 4096, OVERDUE_PATIENCE_MS = 200 };
+enum { BATCH = 32, UNORDERED_MISSES = 64, SEARCHED_FROM_END = 4096 };
 
 #define CLAIM_PATIENCE_NS (500 * MILLISECOND)
+#define OVERDUE_PATIENCE_NS (200 * MILLISECOND)
 
 /* How hard to look. */
 struct effort {
@@ -245,6 +246,20 @@ static void harvest_streams(struct queue *queue, const struct effort *effort)
         harvest(this_thread, stream, effort);
 }
 
+/* rusticl returns from clFinish() before it marks every command as complete. One that never does is given up on. */
+static void await_overdue(struct stream *stream, const struct effort *effort)
+{
+    static _Atomic bool given_up;
+    KEEP_ERRNO;
+    NO_CANCELLATION;
+    for (int64_t start_ns = clock_now(); stream->overdue && !given_up;) {
+        sleep_ns(10 * MICROSECOND);
+        harvest(this_thread, stream, effort);
+        if (clock_now() - start_ns > OVERDUE_PATIENCE_NS)
+            given_up = true;
+    }
+}
+
 void harvest_after_wait(struct queue *queue, struct wait wait)
 {
     if (!queue)
@@ -254,7 +269,11 @@ void harvest_after_wait(struct queue *queue, struct wait wait)
         effort.misses = SIZE_MAX;
     if (wait.returned_ns && wait.covered_ns)
         store_relaxed(&queue->finished_ns, wait.covered_ns);
-    harvest_streams(queue, &effort);
+    for (struct stream *stream = load_acquire(&queue->streams); stream; stream = stream->next) {
+        harvest(this_thread, stream, &effort);
+        if (unlikely(load_relaxed(&stream->overdue)))
+            await_overdue(stream, &effort);
+    }
     if (likely(!load_relaxed(&queue->dependent)))
         return;
     /* The program has also waited for what those commands waited for. */
@@ -292,14 +311,6 @@ void harvest_everything(void)
         for (struct stream *stream = queue->streams; stream; stream = stream->next)
             if (stream->claimed)
                 harvest(this_thread, stream, &all_complete);
-    /* rusticl returns from clFinish() before it has marked every command as complete. */
-    int patience_ms = OVERDUE_PATIENCE_MS;
-    for (struct queue *queue = all_queues; queue; queue = queue->older)
-        for (struct stream *stream = queue->streams; stream; stream = stream->next)
-            for (; stream->overdue && patience_ms > 0; patience_ms--) {
-                sleep_ns(MILLISECOND);
-                harvest(this_thread, stream, &unclaimed);
-            }
 }
 
 void harvest_quiet_queues(void)

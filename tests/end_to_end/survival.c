@@ -185,8 +185,9 @@ Test(survival, a_driver_that_hangs_cannot_hold_up_the_exit)
 
 Test(survival, a_driver_whose_status_lags_behind_its_waits)
 {
-    run("MOCK_FAULT=late_status on_mock profiled " FIVE);
-    expect("kernel(\"work\").time_ns.count == 5");
+    run_fails(137, "MOCK_FAULT=late_status on_mock profiled " FIVE "signal=9");
+    recover();
+    expect_in("recovered.json", "kernel(\"work\").time_ns.count == 5");
 }
 
 /* Returns how many launches the storm had waited for when it was killed. */
