@@ -183,13 +183,14 @@ static struct pending *find_waited(const struct stream *stream, cl_event event)
     return pending;
 }
 
-static void harvest(struct thread *thread, struct stream *stream, const struct effort *effort)
+/* True if it leaves a command that the wait covered, but that the driver still shows as running. */
+static bool harvest(struct thread *thread, struct stream *stream, const struct effort *effort)
 {
     if (!has_pending(stream) || !(thread = thread ? thread : thread_get()) || thread->no_harvest)
-        return;
+        return false;
     KEEP_ERRNO;
     if (!claim(stream, effort->insistent))
-        return;
+        return false;
     thread->no_harvest++;
     size_t held = load_relaxed(&stream->held) + take_incoming(stream), taken = 0, count = 0;
     bool unordered = load_relaxed(&stream->queue->out_of_order);
@@ -217,11 +218,11 @@ static void harvest(struct thread *thread, struct stream *stream, const struct e
     if (count)
         record_endings(thread, stream, endings, count, effort);
     thread->no_harvest--;
-    store_relaxed(&stream->overdue,
-                  stream->first && stream->first->return_ns <= load_relaxed(&stream->queue->finished_ns));
+    bool overdue = effort->wait.returned_ns && stream->first && stream->first->return_ns <= effort->wait.covered_ns;
     store_relaxed(&stream->harvested, true);
     store_release(&stream->held, held - taken);
     store_release(&stream->claimed, false);
+    return overdue;
 }
 
 void harvest_some(struct thread *thread, struct stream *stream)
@@ -252,9 +253,10 @@ static void await_overdue(struct stream *stream, const struct effort *effort)
     static _Atomic bool given_up;
     KEEP_ERRNO;
     NO_CANCELLATION;
-    for (int64_t start_ns = clock_now(); stream->overdue && !given_up;) {
+    for (int64_t start_ns = clock_now(); !given_up;) {
         sleep_ns(10 * MICROSECOND);
-        harvest(this_thread, stream, effort);
+        if (!harvest(this_thread, stream, effort))
+            return;
         if (clock_now() - start_ns > OVERDUE_PATIENCE_NS)
             given_up = true;
     }
@@ -267,13 +269,9 @@ void harvest_after_wait(struct queue *queue, struct wait wait)
     struct effort effort = {SIZE_MAX, UNORDERED_MISSES, false, true, true, wait};
     if (wait.covered_ns && !wait.event)
         effort.misses = SIZE_MAX;
-    if (wait.returned_ns && wait.covered_ns)
-        store_relaxed(&queue->finished_ns, wait.covered_ns);
-    for (struct stream *stream = load_acquire(&queue->streams); stream; stream = stream->next) {
-        harvest(this_thread, stream, &effort);
-        if (unlikely(load_relaxed(&stream->overdue)))
+    for (struct stream *stream = load_acquire(&queue->streams); stream; stream = stream->next)
+        if (unlikely(harvest(this_thread, stream, &effort)))
             await_overdue(stream, &effort);
-    }
     if (likely(!load_relaxed(&queue->dependent)))
         return;
     /* The program has also waited for what those commands waited for. */

@@ -24,7 +24,6 @@ struct stream {
     struct thread *owner;
     unsigned pushed;
     _Atomic bool claimed, harvested;
-    _Atomic bool overdue;         /* the program has waited for a command that the driver still shows as running */
     _Atomic size_t held;          /* how many are in the list below */
     struct pending *first, *last; /* the claimant's; oldest first */
     struct stream *next;

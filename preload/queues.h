@@ -10,7 +10,6 @@ struct queue {
     cl_context _Atomic context;
     _Atomic bool hidden;          /* profiling is on only because of us */
     _Atomic bool out_of_order;    /* or holds commands that an earlier queue left */
-    _Atomic int64_t finished_ns;  /* the program has waited for all that was enqueued by then */
     _Atomic bool dependent;       /* a command of it has waited for another queue */
     _Atomic bool is_out_of_order; /* as the program made it */
     bool has_list;                /* we changed the list of properties, which was this: */
