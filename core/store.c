@@ -71,7 +71,7 @@ struct lane *store_add_lane(struct store *store)
 void lane_set_thread(struct lane *lane, int64_t thread)
 {
     lane->thread = thread;
-    lane->scope = 0;
+    lane_set_scope(lane, 0);
     store_relaxed(&lane->chunk->thread, thread);
     store_relaxed(&lane->chunk->open_call, 0);
 }
@@ -80,7 +80,7 @@ void lane_abandon(struct lane *lane)
 {
     lane->store->closed = true;
     lane->chunk = lane->nowhere;
-    lane->at = lane->end = NULL;
+    lane->at = lane->end = lane->ready_until = NULL;
 }
 
 /* However low the limit, the ring has room for a chunk or two per lane and for the checkpoints. */
@@ -183,7 +183,7 @@ static void continue_in(struct lane *lane, struct chunk *chunk)
         sem_post(&store->wake);
 }
 
-bool lane_change_chunk(struct lane *lane)
+static bool change_chunk(struct lane *lane)
 {
     if (lane->store->closed)
         return false;
@@ -199,10 +199,20 @@ bool lane_change_chunk(struct lane *lane)
     return chunk;
 }
 
+uint8_t *lane_make_room(struct lane *lane, size_t bytes)
+{
+    if ((size_t)(lane->end - lane->at) < bytes && !change_chunk(lane))
+        return NULL;
+    bool same = lane->codec.thread == lane->thread && lane->codec.scope == lane->scope;
+    uint8_t *out = same ? lane->at : put_context(lane->at, &lane->codec, lane->thread, lane->scope);
+    lane_set_scope(lane, lane->scope);
+    return out;
+}
+
 bool lane_add_fact(struct lane *lane, int64_t time_ns, const struct fact *fact)
 {
     size_t text_bytes = (room_bytes(lane->store) - RECORD_MAX_BYTES) / FACT_TEXTS;
-    uint8_t *out = lane_open(lane, fact_bytes(fact, text_bytes));
+    uint8_t *out = lane_make_room(lane, fact_bytes(fact, text_bytes));
     if (out)
         lane_publish(lane, put_fact(out, &lane->codec, time_ns, fact, text_bytes));
     return out;

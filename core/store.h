@@ -15,6 +15,7 @@ enum { MAX_SPARES = 32 };
 
 struct lane {
     uint8_t *at, *end;
+    uint8_t *ready_until; /* a record that starts before this fits, and needs no context; else NULL */
     struct chunk *chunk; /* `nowhere` until the first record */
     int64_t thread, scope;
     struct codec codec;
@@ -66,17 +67,26 @@ static inline void store_count_loss(struct store *store, enum loss loss)
     atomic_fetch_add_explicit(&store->file.header->live.losses[loss], 1, memory_order_relaxed);
 }
 
-/* The slow path of lane_open(). Keeps errno. */
-bool lane_change_chunk(struct lane *lane);
+/* The slow path of lane_open(), for a record of up to `bytes`. Keeps errno. */
+uint8_t *lane_make_room(struct lane *lane, size_t bytes);
 
-/* The lane's thread. Where to put a record of up to `bytes`; NULL if the store is closed, or the record is lost. */
-ALWAYS_INLINE uint8_t *lane_open(struct lane *lane, size_t bytes)
+/* The lane's thread. Where to put any record but a fact; NULL if the store is closed, or the record is lost. */
+ALWAYS_INLINE uint8_t *lane_open(struct lane *lane)
 {
-    if (unlikely((size_t)(lane->end - lane->at) < bytes) && !lane_change_chunk(lane))
-        return NULL;
-    if (unlikely((lane->codec.thread ^ lane->thread) | (lane->codec.scope ^ lane->scope)))
-        return put_context(lane->at, &lane->codec, lane->thread, lane->scope);
-    return lane->at;
+    uint8_t *at = lane->at;
+    if (unlikely((uintptr_t)at >= (uintptr_t)lane->ready_until))
+        return lane_make_room(lane, RECORD_MAX_BYTES);
+    if (!at)
+        __builtin_unreachable();
+    return at;
+}
+
+/* The lane's thread. The scope of the records that follow. */
+ALWAYS_INLINE void lane_set_scope(struct lane *lane, int64_t scope)
+{
+    lane->scope = scope;
+    bool ready = lane->end && lane->codec.thread == lane->thread && lane->codec.scope == scope;
+    lane->ready_until = ready ? lane->end - RECORD_MAX_BYTES : NULL;
 }
 
 ALWAYS_INLINE void lane_publish(struct lane *lane, uint8_t *end)

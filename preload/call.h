@@ -37,7 +37,7 @@ ALWAYS_INLINE void call_record(const struct call *call, cl_int status)
 {
     struct lane *lane = call->thread->lane;
     int64_t time_ns = likely(call->duration_ns >= 0) ? call->end_ns : lane->codec.time_ns;
-    uint8_t *out = lane_open(lane, RECORD_MAX_BYTES);
+    uint8_t *out = lane_open(lane);
     if (likely(out))
         lane_publish(lane, put_call(out, &lane->codec, time_ns, call->duration_ns, call->api, status, call->site));
 }

@@ -14,26 +14,30 @@ bool waits_elsewhere(cl_command_queue queue, cl_uint count, const cl_event *list
     return other != queue;
 }
 
-/* Takes a reference to the command's event, unless it was not sampled, not accepted, or there is no room. */
+/*
+ * Puts a reference to the command's event in its stream's blank, and returns a spare for stream_push(). NULL if it was
+ * not sampled, not accepted, or there is no room.
+ */
 ALWAYS_INLINE struct pending *hold_event(struct enqueue *command, struct stream **stream)
 {
     if (command->detail.status != CL_SUCCESS || command->call.duration_ns < 0 || !command->event || !*command->event)
         return NULL;
     *stream = command->queue ? stream_of(command->thread, command->queue) : NULL;
-    struct pending *pending = likely(*stream) ? pending_take(command->thread) : NULL;
-    if (unlikely(!pending)) {
+    struct pending *spare = likely(*stream) ? pending_take(command->thread) : NULL;
+    if (unlikely(!spare)) {
         run_count_loss(LOSS_OBJECTS);
         if (command->own_event)
             next.clReleaseEvent(command->own_event);
         return NULL;
     }
+    if (!command->own_event)
+        next.clRetainEvent(*command->event);
+    struct pending *pending = load_relaxed(&(*stream)->blank);
     pending->event = *command->event;
     pending->lead = command->lead;
     pending->untimed = command->untimed;
     pending->return_ns = command->call.end_ns;
-    if (!command->own_event)
-        next.clRetainEvent(pending->event);
-    return pending;
+    return spare;
 }
 
 ALWAYS_INLINE void record_command(struct enqueue *command)
@@ -51,17 +55,17 @@ ALWAYS_INLINE void record_command(struct enqueue *command)
         }
     }
     struct stream *stream = NULL;
-    struct pending *pending = hold_event(command, &stream);
-    if (unlikely(command->lead && !pending))
+    struct pending *spare = hold_event(command, &stream);
+    if (unlikely(command->lead && !spare))
         next.clReleaseEvent(command->lead);
     struct lane *lane = command->thread->lane;
     int64_t time_ns = likely(command->call.duration_ns >= 0) ? command->call.end_ns : clock_now();
-    uint8_t *out = lane_open(lane, RECORD_MAX_BYTES);
+    uint8_t *out = lane_open(lane);
     if (likely(out))
         lane_publish(lane, put_command(out, &lane->codec, time_ns, command->call.duration_ns,
-                                       pending ? pending->slot : 0, detail));
-    if (pending)
-        stream_push(command->thread, stream, pending);
+                                       spare ? load_relaxed(&stream->blank)->slot : 0, detail));
+    if (spare)
+        stream_push(command->thread, stream, spare);
 }
 
 void command_record(struct enqueue *command)

@@ -10,6 +10,13 @@
 
 enum { BATCH = 32, UNORDERED_MISSES = 64, SEARCHED_FROM_END = 4096 };
 
+/*
+ * Enqueues between harvests. While the device keeps up there are few, which keeps each pause short and the driver's
+ * events within malloc's per-thread cache of seven. While it lags there are more, since a poll that finds nothing is
+ * wasted.
+ */
+enum { PUSHES_WHILE_ABREAST = 7, PUSHES_WHILE_AHEAD = 16 };
+
 #define CLAIM_PATIENCE_NS (500 * MILLISECOND)
 #define OVERDUE_PATIENCE_NS (200 * MILLISECOND)
 
@@ -50,19 +57,24 @@ struct stream *stream_find(struct thread *thread, struct queue *queue)
         KEEP_ERRNO;
         _Static_assert(sizeof *stream <= 64, "a stream has one cache line to itself");
         stream = aligned_alloc(64, 64);
-        if (!stream)
+        struct pending *blank = stream ? pending_take(thread) : NULL;
+        if (!blank) {
+            free(stream);
             return NULL;
-        *stream = (struct stream){.queue = queue, .owner = thread, .next = queue->streams};
+        }
+        *blank = (struct pending){.slot = blank->slot};
+        *stream = (struct stream){blank, blank, queue, thread, .harvest_at = PUSHES_WHILE_ABREAST, .next = queue->streams};
         while (!atomic_compare_exchange_weak(&queue->streams, &stream->next, stream))
             ;
     }
     return thread->recent_streams[queue->index % RECENT_STREAMS] = stream;
 }
 
-/* In this order, commands on their way from `incoming` to the list are not missed. */
-static bool has_pending(const struct stream *stream)
+/* A command counts until its end is recorded. */
+static unsigned count_pending(const struct stream *stream)
 {
-    return load_acquire(&stream->incoming) || load_acquire(&stream->claimed) || load_acquire(&stream->held);
+    unsigned taken = load_acquire(&stream->taken);
+    return load_relaxed(&stream->pushed) - taken;
 }
 
 /* The holder may be stuck in the driver, perhaps on a lock that our caller holds, so the wait is bounded. */
@@ -85,99 +97,92 @@ static bool claim(struct stream *stream, bool insistent)
     return false;
 }
 
-static size_t take_incoming(struct stream *stream)
-{
-    struct pending *newest = load_relaxed(&stream->incoming) ? atomic_exchange(&stream->incoming, NULL) : NULL,
-                   *later = NULL;
-    if (!newest)
-        return 0;
-    size_t count = 0;
-    for (struct pending *pending = newest; pending; pending = pending->previous, count++) {
-        pending->previous = pending->next;
-        pending->next = later;
-        later = pending;
-    }
-    later->previous = stream->last;
-    *(stream->last ? &stream->last->next : &stream->first) = later;
-    stream->last = newest;
-    return count;
-}
-
 struct ending {
     struct pending *pending;
     cl_int status;
     int64_t times[TIME_COUNT];
 };
 
-static void read_time(cl_event event, int which, int64_t *time)
+ALWAYS_INLINE void read_time(cl_event event, int which, int64_t *time)
 {
     *time = 0;
-    if (next.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_QUEUED + (cl_uint)which, sizeof *time, time, NULL))
+    if (unlikely(next.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_QUEUED + (cl_uint)which, sizeof *time, time, NULL)))
         *time = 0;
+}
+
+static void correct_times(const struct pending *pending, int64_t times[TIME_COUNT])
+{
+    for (int i = QUEUED; pending->lead && i < END; i++)
+        read_time(pending->lead, i == START ? END : i, &times[i]);
+    if (pending->untimed)
+        memset(times, 0, TIME_COUNT * sizeof *times);
 }
 
 /* Takes the command out of the stream if it has ended. */
 ALWAYS_INLINE bool poll_command(struct stream *stream, struct pending *pending, struct ending *ending)
 {
+    cl_event event = pending->event;
     ending->status = CL_INVALID_EVENT;
-    (void)QUERY(clGetEventInfo, ending->status, pending->event, CL_EVENT_COMMAND_EXECUTION_STATUS);
-    if (ending->status > CL_COMPLETE)
+    (void)QUERY(clGetEventInfo, ending->status, event, CL_EVENT_COMMAND_EXECUTION_STATUS);
+    if (likely(ending->status == CL_COMPLETE)) {
+#pragma GCC unroll 4
+        for (int i = QUEUED; i < TIME_COUNT; i++)
+            read_time(event, i, &ending->times[i]);
+        if (unlikely(pending->lead || pending->untimed))
+            correct_times(pending, ending->times);
+    } else if (ending->status > CL_COMPLETE) {
         return false;
+    }
     ending->pending = pending;
-    for (int i = QUEUED; ending->status == CL_COMPLETE && i < TIME_COUNT; i++)
-        read_time(pending->event, i, &ending->times[i]);
-    if (unlikely(pending->lead) && ending->status == CL_COMPLETE)
-        for (int i = QUEUED; i < END; i++)
-            read_time(pending->lead, i == START ? END : i, &ending->times[i]);
-    if (unlikely(pending->untimed))
-        memset(ending->times, 0, sizeof ending->times);
-    *(pending->previous ? &pending->previous->next : &stream->first) = pending->next;
-    *(pending->next ? &pending->next->previous : &stream->last) = pending->previous;
+    struct pending *later = pending->next;
+    later->previous = pending->previous;
+    *(pending->previous ? &pending->previous->next : &stream->first) = later;
     return true;
 }
 
-static void record_endings(struct thread *thread, struct stream *stream, const struct ending *endings, size_t count,
-                           const struct effort *effort)
+static void record_endings(struct thread *thread, struct stream *stream, const struct ending *first,
+                           const struct ending *end, const struct effort *effort)
 {
     struct lane *lane = thread->lane;
-    const struct wait *wait = &effort->wait;
-    int64_t now_ns = 0;
-    for (size_t i = 0; i < count; i++) {
-        const struct pending *pending = endings[i].pending;
-        bool covered = wait->returned_ns && (pending->return_ns <= wait->covered_ns || pending->event == wait->event);
-        if (!covered && !now_ns)
-            now_ns = clock_now();
-        uint8_t *out = lane_open(lane, RECORD_MAX_BYTES);
+    const struct wait wait = effort->wait;
+    int64_t now_ns = wait.returned_ns ? 0 : clock_now();
+    for (const struct ending *ending = first; ending < end; ending++) {
+        const struct pending *pending = ending->pending;
+        int64_t seen_ns = now_ns;
+        if (wait.returned_ns && (pending->return_ns <= wait.covered_ns || pending->event == wait.event))
+            seen_ns = wait.returned_ns;
+        else if (unlikely(!now_ns))
+            seen_ns = now_ns = clock_now();
+        uint8_t *out = lane_open(lane);
         if (likely(out))
-            lane_publish(lane,
-                         put_done(out, &lane->codec, max64(covered ? wait->returned_ns : now_ns, pending->return_ns),
-                                  pending->slot, endings[i].status, endings[i].times));
+            lane_publish(lane, put_done(out, &lane->codec, max64(seen_ns, pending->return_ns), pending->slot,
+                                        ending->status, ending->times));
     }
     struct queue *queue = stream->queue;
     if (effort->system_calls && load_relaxed(&queue->handle.references) > 0)
         device_probe_clock(queue->device, queue->device_handle, lane->codec.time_ns);
 
     /* Releasing may run the program's destructor callbacks, so no record is open by now. */
-    for (size_t i = 0; i < count; i++) {
-        next.clReleaseEvent(endings[i].pending->event);
-        if (unlikely(endings[i].pending->lead))
-            next.clReleaseEvent(endings[i].pending->lead);
-        endings[i].pending->next = i ? endings[i - 1].pending : NULL;
+    struct pending *top = NULL, *bottom = first->pending;
+    for (const struct ending *ending = first; ending < end; top = ending++->pending) {
+        next.clReleaseEvent(ending->pending->event);
+        if (unlikely(ending->pending->lead))
+            next.clReleaseEvent(ending->pending->lead);
+        ending->pending->next = top;
     }
-    struct pending *top = endings[count - 1].pending, *bottom = endings[0].pending;
     if (stream->owner == thread) {
         bottom->next = thread->free_pending;
         thread->free_pending = top;
-    } else {
-        while (!atomic_compare_exchange_weak(&stream->owner->returned, &bottom->next, top))
-            ;
+        return;
     }
+    while (!atomic_compare_exchange_weak(&stream->owner->returned, &bottom->next, top))
+        ;
 }
 
 /* The event that was waited for may lie behind more unfinished commands than a wait has time to poll. */
-static struct pending *find_waited(const struct stream *stream, cl_event event)
+static struct pending *find_waited(const struct pending *blank, cl_event event)
 {
-    struct pending *pending = stream->last;
+    struct pending *pending = blank->previous;
     for (int i = 0; pending && pending->event != event; i++)
         pending = i < SEARCHED_FROM_END ? pending->previous : NULL;
     return pending;
@@ -186,49 +191,51 @@ static struct pending *find_waited(const struct stream *stream, cl_event event)
 /* True if it leaves a command that the wait covered, but that the driver still shows as running. */
 static bool harvest(struct thread *thread, struct stream *stream, const struct effort *effort)
 {
-    if (!has_pending(stream) || !(thread = thread ? thread : thread_get()) || thread->no_harvest)
+    if (!count_pending(stream) || !(thread = thread ? thread : thread_get()) || thread->no_harvest)
         return false;
     KEEP_ERRNO;
-    if (!claim(stream, effort->insistent))
+    if (unlikely(!claim(stream, effort->insistent)))
         return false;
     thread->no_harvest++;
-    size_t held = load_relaxed(&stream->held) + take_incoming(stream), taken = 0, count = 0;
     bool unordered = load_relaxed(&stream->queue->out_of_order);
-    size_t misses = unordered || effort->thorough ? effort->misses : 0;
-    struct ending endings[BATCH];
-    struct pending *pending = stream->first;
-    for (struct pending *later; pending && taken < effort->most; pending = later) {
+    size_t misses = unordered || effort->thorough ? effort->misses : 0, taken = 0;
+    struct ending endings[BATCH], *end = endings;
+    struct pending *pending = stream->first, *blank = load_acquire(&stream->blank);
+    for (struct pending *later; pending != blank && taken < effort->most; pending = later) {
         later = pending->next;
-        if (!poll_command(stream, pending, &endings[count])) {
+        if (!poll_command(stream, pending, end)) {
             if (!misses--)
                 break;
             continue;
         }
         taken++;
-        if (++count == BATCH) {
-            record_endings(thread, stream, endings, count, effort);
-            count = 0;
+        if (++end == endings + BATCH) {
+            record_endings(thread, stream, endings, end, effort);
+            end = endings;
         }
     }
-    pending = pending && unordered && effort->wait.event ? find_waited(stream, effort->wait.event) : NULL;
-    if (pending && poll_command(stream, pending, &endings[count])) {
+    pending = pending != blank && unordered && effort->wait.event ? find_waited(blank, effort->wait.event) : NULL;
+    if (unlikely(pending) && poll_command(stream, pending, end)) {
         taken++;
-        count++;
+        end++;
     }
-    if (count)
-        record_endings(thread, stream, endings, count, effort);
+    if (end > endings)
+        record_endings(thread, stream, endings, end, effort);
     thread->no_harvest--;
-    bool overdue = effort->wait.returned_ns && stream->first && stream->first->return_ns <= effort->wait.covered_ns;
+    bool overdue =
+        effort->wait.returned_ns && stream->first != blank && stream->first->return_ns <= effort->wait.covered_ns;
     store_relaxed(&stream->harvested, true);
-    store_release(&stream->held, held - taken);
+    store_release(&stream->taken, load_relaxed(&stream->taken) + (unsigned)taken);
     store_release(&stream->claimed, false);
     return overdue;
 }
 
 void harvest_some(struct thread *thread, struct stream *stream)
 {
-    static const struct effort a_few = {.most = 2 * (size_t)PUSHES_PER_HARVEST, .misses = 8};
+    static const struct effort a_few = {.most = 2 * (size_t)PUSHES_WHILE_AHEAD, .misses = 8};
     harvest(thread, stream, &a_few);
+    stream->harvest_at =
+        load_relaxed(&stream->pushed) + (count_pending(stream) ? PUSHES_WHILE_AHEAD : PUSHES_WHILE_ABREAST);
 }
 
 void harvest_before_wait(struct queue *queue)
@@ -237,7 +244,7 @@ void harvest_before_wait(struct queue *queue)
     struct thread *thread = this_thread;
     struct stream *stream = thread && queue ? thread->recent_streams[queue->index % RECENT_STREAMS] : NULL;
     /* With few commands out, the newest has hardly begun. */
-    if (stream && stream->queue == queue && load_relaxed(&stream->held) >= PUSHES_PER_HARVEST / 2)
+    if (stream && stream->queue == queue && count_pending(stream) > PUSHES_WHILE_ABREAST)
         harvest(thread, stream, &until_unfinished);
 }
 
@@ -316,7 +323,7 @@ void harvest_quiet_queues(void)
     static const struct effort quietly = {SIZE_MAX, SIZE_MAX, .system_calls = true};
     for (struct queue *queue = all_queues; queue; queue = queue->older)
         for (struct stream *stream = queue->streams; stream; stream = stream->next) {
-            if (!stream->harvested || (queue->out_of_order && stream->held > UNORDERED_MISSES / 8))
+            if (!stream->harvested || (queue->out_of_order && count_pending(stream) > UNORDERED_MISSES / 8))
                 harvest(this_thread, stream, &quietly);
             if (stream->harvested)
                 stream->harvested = false;
@@ -326,7 +333,7 @@ void harvest_quiet_queues(void)
 bool harvest_queue_has_pending(const struct queue *queue)
 {
     const struct stream *stream = queue->streams;
-    while (stream && !has_pending(stream))
+    while (stream && !count_pending(stream))
         stream = stream->next;
     return stream;
 }

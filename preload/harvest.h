@@ -18,14 +18,15 @@ struct pending {
     bool untimed; /* its event's times are known to be wrong */
 };
 
+/* A list, oldest first, that ends in a blank. Its owner fills that and adds the next, so the two ends share nothing. */
 struct stream {
-    struct pending *_Atomic incoming; /* newest first */
+    struct pending *_Atomic blank;
+    struct pending *first; /* the claimant's */
     struct queue *queue;
     struct thread *owner;
-    unsigned pushed;
+    _Atomic unsigned pushed, taken;
+    unsigned harvest_at; /* the count of `pushed` at which the owner next looks */
     _Atomic bool claimed, harvested;
-    _Atomic size_t held;          /* how many are in the list below */
-    struct pending *first, *last; /* the claimant's; oldest first */
     struct stream *next;
 };
 
@@ -50,16 +51,20 @@ ALWAYS_INLINE struct stream *stream_of(struct thread *thread, struct queue *queu
 /* A few of the oldest, if no other thread is at them. */
 void harvest_some(struct thread *thread, struct stream *stream);
 
-enum { PUSHES_PER_HARVEST = 16 };
-
-/* The command's record must be published first, since another thread may record its end at once. */
-ALWAYS_INLINE void stream_push(struct thread *thread, struct stream *stream, struct pending *pending)
+/*
+ * Admits the stream's blank, which the caller has filled, and puts `spare` in its place. The command's record must be
+ * published first, since another thread may record its end at once.
+ */
+ALWAYS_INLINE void stream_push(struct thread *thread, struct stream *stream, struct pending *spare)
 {
-    pending->next = load_relaxed(&stream->incoming);
-    while (!atomic_compare_exchange_weak_explicit(&stream->incoming, &pending->next, pending, memory_order_release,
-                                                  memory_order_relaxed))
-        ;
-    if (unlikely(++stream->pushed % PUSHES_PER_HARVEST == 0))
+    struct pending *filled = load_relaxed(&stream->blank);
+    unsigned pushed = load_relaxed(&stream->pushed) + 1;
+    spare->previous = filled;
+    store_relaxed(&stream->pushed, pushed);
+    filled->next = spare;
+    /* Orders all that was written to the two before the end that admits one of them. */
+    store_release(&stream->blank, spare);
+    if (unlikely(pushed == stream->harvest_at))
         harvest_some(thread, stream);
 }
 

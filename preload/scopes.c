@@ -63,21 +63,21 @@ int scopes_open(const char *name)
     scope->id = mode_records(mode, MODE_OPEN) ? id_of(scope->outer, name) : 0;
     scope->inner_ns = mode & MODE_SAMPLED ? -1 : 0;
     if (scope->id) {
-        thread->lane->scope = scope->id;
+        lane_set_scope(thread->lane, scope->id);
         scope->start_ns = thread_samples(thread, mode) ? clock_now() : UNMEASURED;
     }
     return depth;
 }
 
-ALWAYS_INLINE void record(struct lane *lane, int64_t end_ns, int64_t duration_ns, int64_t inner_ns, int32_t id)
+/* Leaves the lane in the scope `then`. */
+ALWAYS_INLINE void record(struct lane *lane, int64_t end_ns, int64_t duration_ns, int64_t inner_ns, int32_t id, int64_t then)
 {
     /* A scope's own record needs no context, and writing one for it would double its size. */
-    int64_t scope = lane->scope;
-    lane->scope = lane->codec.scope;
-    uint8_t *out = lane_open(lane, RECORD_MAX_BYTES);
+    lane_set_scope(lane, lane->codec.scope);
+    uint8_t *out = lane_open(lane);
     if (likely(out))
         lane_publish(lane, put_scope(out, &lane->codec, end_ns, duration_ns, inner_ns, id));
-    lane->scope = scope;
+    lane_set_scope(lane, then);
 }
 
 void scopes_close(int depth)
@@ -90,8 +90,7 @@ void scopes_close(int depth)
         const struct open_scope *scope = &thread->scopes[inner];
         int64_t end_ns = clock_now(),
                 duration_ns = scope->start_ns == UNMEASURED ? -1 : max64(end_ns - scope->start_ns, 0);
-        record(thread->lane, end_ns, duration_ns, scope->inner_ns, scope->id);
-        thread->lane->scope = scope->outer;
+        record(thread->lane, end_ns, duration_ns, scope->inner_ns, scope->id, scope->outer);
         if (inner && scope[-1].inner_ns >= 0)
             thread->scopes[inner - 1].inner_ns += max64(duration_ns, 0);
     }
@@ -112,7 +111,7 @@ void timer_record(int32_t id, int64_t end_ns, int64_t duration_ns)
 {
     struct thread *thread = id ? thread_get() : NULL;
     if (thread)
-        record(thread->lane, end_ns, duration_ns, 0, id);
+        record(thread->lane, end_ns, duration_ns, 0, id, thread->lane->scope);
 }
 
 void scopes_forget(void)

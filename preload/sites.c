@@ -49,9 +49,10 @@ __attribute__((no_sanitize("address", "thread"))) static int32_t find_next_word(
     return 0;
 }
 
-static struct site_node *node_of(int32_t parent, const void *address, int32_t next_word)
+static struct site_node *node_of(struct site_node *callee, const void *address, int32_t next_word)
 {
-    struct site_node *node = handles_probe(&site_nodes, site_key(parent, address));
+    const void *key = site_key(callee ? callee->id : 0, address);
+    struct site_node *node = handles_probe(&site_nodes, key);
     if (node) {
         /* A frame whose size varies cannot be stepped over. */
         if (node->next_word != next_word)
@@ -62,7 +63,10 @@ static struct site_node *node_of(int32_t parent, const void *address, int32_t ne
     if (node) {
         node->id = ++node_count;
         node->next_word = next_word;
-        handles_publish(&site_nodes, &node->handle, site_key(parent, address));
+        node->address = address;
+        handles_publish(&site_nodes, &node->handle, key);
+        if (callee && !callee->first_caller)
+            callee->first_caller = node;
     }
     return node;
 }
@@ -87,7 +91,7 @@ int32_t site_learn(const void *address, void *const *frame)
         if (module)
             fact.values[++frames] = (int64_t)module << FRAME_BITS | places[level].offset;
         int32_t next_word = frames < PROGRAM_FRAMES ? find_next_word(&stack, level) : 0;
-        node = node_of(node ? node->id : 0, stack.addresses[level], next_word);
+        node = node_of(node, stack.addresses[level], next_word);
     }
     if (node && !node->site) {
         fact.values[0] = site_count + 1;

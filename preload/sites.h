@@ -14,6 +14,8 @@ struct site_node {
     int32_t id;
     _Atomic int32_t next_word; /* where the next return address is, counted from the wrapper's frame; 0 at a leaf */
     _Atomic int32_t site;
+    const void *address;
+    const struct site_node *_Atomic first_caller; /* often the only one */
 };
 
 extern INTERNAL struct handles site_nodes;
@@ -31,8 +33,12 @@ __attribute__((no_sanitize("address", "thread"))) static inline int32_t site_fin
                                                                                   void *const *frame)
 {
     const struct site_node *node = handles_probe(&site_nodes, address);
-    for (int32_t word; node && (word = load_relaxed(&node->next_word));)
-        node = handles_probe(&site_nodes, site_key(node->id, frame[word - 1]));
+    for (int32_t word; node && (word = load_relaxed(&node->next_word));) {
+        const struct site_node *first = load_acquire(&node->first_caller);
+        node = likely(first && first->address == frame[word - 1])
+                   ? first
+                   : handles_probe(&site_nodes, site_key(node->id, frame[word - 1]));
+    }
     int32_t site = node ? load_acquire(&node->site) : 0;
     return likely(site) ? (site > 0 ? site : 0) : site_learn(address, frame);
 }

@@ -62,8 +62,8 @@ static void step(struct bench *bench)
     struct lane *lane = bench->lanes[roll(&bench->seed, LANES)];
     int64_t slot = roll(&bench->seed, SLOTS), kernel = bench->in_flight[slot] - 1,
             duration_ns = roll_wide(&bench->seed, 12);
-    lane->scope = roll(&bench->seed, 3);
-    uint8_t *out = lane_open(lane, RECORD_MAX_BYTES);
+    lane_set_scope(lane, roll(&bench->seed, 3));
+    uint8_t *out = lane_open(lane);
     if (!out)
         abort();
     int64_t now_ns = bench->now_ns += 10000;
@@ -203,7 +203,7 @@ Test(store, a_record_that_sorts_before_its_definition_waits_for_it)
     struct bench bench;
     open_bench(&bench, 3, GIB);
     struct lane *lane = bench.lanes[1];
-    uint8_t *out = lane_open(lane, RECORD_MAX_BYTES);
+    uint8_t *out = lane_open(lane);
     if (!out)
         abort();
     lane_publish(lane, put_command(out, &lane->codec, 1, 0, 0, &(struct detail){.kernel = 1, .device = 1}));
