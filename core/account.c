@@ -1,5 +1,6 @@
 #include "core/account.h"
 
+#include "core/laps.h"
 #include "core/order.h"
 #include "core/real.h"
 
@@ -11,13 +12,15 @@ enum { MAX_HISTORY = 8192, SWEEP_COMMANDS = 1024, MAX_HELD_COMMANDS = 8192, MAX_
 #define SHORTEST_COMPILE_NS MILLISECOND
 #define SMALL_TRANSFER_BYTES (64 * KIB)
 
-static enum idle_cause cause_of_call(const struct record *record)
+static enum idle_cause cause_of_call(const struct timed_call *call)
 {
-    if (record->api == API_clFinish || record->api == API_clWaitForEvents ||
-        record->api == API_clMemBlockingFreeINTEL ||
-        (record->kind == RECORD_COMMAND && record->detail->flags & COMMAND_BLOCKING))
+    if (call->blocks)
         return IDLE_ROUND_TRIP;
-    switch (record->api) {
+    switch (call->landmark.api - 1) {
+    case API_clFinish:
+    case API_clWaitForEvents:
+    case API_clMemBlockingFreeINTEL:
+        return IDLE_ROUND_TRIP;
     case API_clBuildProgram:
     case API_clCompileProgram:
     case API_clLinkProgram:
@@ -39,12 +42,17 @@ struct sweep {
     struct tally *tally;
     struct ledger *ledger;
     struct device *device;
-    int64_t trusted_ns; /* after this, a command that has not ended yet may have been running */
-    size_t segment;     /* the first that ends after ledger->swept_ns */
+    int64_t trusted_ns;  /* after this, a command that has not ended yet may have been running */
+    int64_t snapshot_ns; /* the next snapshot is no earlier */
+    size_t segment;      /* the first that ends after ledger->swept_ns */
+    /* That segment, once the sweep is within it, until when, and its share of time between calls. */
+    const struct segment *within;
+    int64_t within_until_ns;
+    double between_share;
 };
 
 /* Gives the snapshots that the sweep is about to pass their share of the time up to `to_ns`. */
-static void pass_snapshots(const struct sweep *sweep, int64_t to_ns, int cause)
+static void pass_snapshots(struct sweep *sweep, int64_t to_ns, int cause)
 {
     struct ledger *ledger = sweep->ledger;
     struct snapshot *snapshot;
@@ -58,16 +66,17 @@ static void pass_snapshots(const struct sweep *sweep, int64_t to_ns, int cause)
         }
         ledger->next_snapshot++;
     }
+    sweep->snapshot_ns = snapshot ? snapshot->time_ns : INT64_MAX;
 }
 
 /* Charges the time up to `to_ns` to a cause, or with IDLE_CAUSES to the device's work. Returns how much that was. */
-ALWAYS_INLINE int64_t charge(const struct sweep *sweep, int64_t to_ns, int cause)
+ALWAYS_INLINE int64_t charge(struct sweep *sweep, int64_t to_ns, int cause)
 {
     struct ledger *ledger = sweep->ledger;
     int64_t amount_ns = to_ns - ledger->swept_ns;
     if (amount_ns <= 0)
         return 0;
-    if (unlikely((size_t)ledger->next_snapshot < sweep->tally->profile.system_snapshots.count))
+    if (unlikely(to_ns >= sweep->snapshot_ns))
         pass_snapshots(sweep, to_ns, cause);
     *((unsigned)cause < IDLE_CAUSES ? &sweep->device->idle_ns[cause] : &ledger->swept_busy_ns) += amount_ns;
     ledger->swept_ns = to_ns;
@@ -113,8 +122,21 @@ struct host_share {
     bool waited;
 };
 
-/* Charges idle time to whatever the host was doing. */
-static struct host_share charge_host(struct sweep *sweep, int64_t to_ns)
+/* Charges idle time that lies in the segment that the sweep is within. */
+ALWAYS_INLINE void charge_within(struct sweep *sweep, int64_t to_ns, struct host_share *share)
+{
+    const struct segment *at = sweep->within;
+    int64_t from_ns = sweep->ledger->swept_ns;
+    charge(sweep, from_ns + (int64_t)((double)(to_ns - from_ns) * sweep->between_share + 0.5), at->cause_before);
+    if (unlikely(at->cause == IDLE_ROUND_TRIP)) {
+        charge(sweep, to_ns - LONGEST_ROUND_TRIP_NS, IDLE_DEPENDENCIES);
+        share->waited = true;
+    }
+    int64_t charged_ns = charge(sweep, to_ns, at->cause);
+    share->in_calls_ns += at->cause == IDLE_BUILDING ? 0 : charged_ns;
+}
+
+static struct host_share walk_history(struct sweep *sweep, int64_t to_ns)
 {
     const struct tally *tally = sweep->tally;
     struct ledger *ledger = sweep->ledger;
@@ -130,21 +152,26 @@ static struct host_share charge_host(struct sweep *sweep, int64_t to_ns)
         if (outside_ns >= SHORTEST_NAMED_GAP_NS && sweep->segment && at->cause_before != IDLE_PAUSED)
             name_gap(sweep, at, outside_ns);
 
-        int64_t until_ns = min64(at->end_ns, to_ns), within_ns = until_ns - ledger->swept_ns;
-        if (within_ns <= 0)
+        int64_t until_ns = min64(at->end_ns, to_ns), length_ns = max64(at->end_ns - at->start_ns, 1);
+        if (until_ns <= ledger->swept_ns)
             continue;
-        if (at->between_ns > 0 && at->end_ns > at->start_ns) {
-            int64_t between_ns =
-                min64(round64((double)within_ns * ratio(at->between_ns, at->end_ns - at->start_ns)), within_ns);
-            charge(sweep, ledger->swept_ns + between_ns, at->cause_before);
-        }
-        if (at->cause == IDLE_ROUND_TRIP) {
-            charge(sweep, until_ns - LONGEST_ROUND_TRIP_NS, IDLE_DEPENDENCIES);
-            share.waited = true;
-        }
-        int64_t charged_ns = charge(sweep, until_ns, at->cause);
-        share.in_calls_ns += at->cause == IDLE_BUILDING ? 0 : charged_ns;
+        sweep->within = at;
+        sweep->within_until_ns = at->end_ns;
+        sweep->between_share = at->between_ns > 0 ? ratio(min64(at->between_ns, length_ns), length_ns) : 0;
+        charge_within(sweep, until_ns, &share);
     }
+    return share;
+}
+
+/* Charges idle time to whatever the host was doing. */
+ALWAYS_INLINE struct host_share charge_host(struct sweep *sweep, int64_t to_ns)
+{
+    struct host_share share = {0};
+    if (to_ns <= sweep->ledger->swept_ns)
+        return share;
+    if (!sweep->within || to_ns > sweep->within_until_ns)
+        return walk_history(sweep, to_ns);
+    charge_within(sweep, to_ns, &share);
     return share;
 }
 
@@ -160,19 +187,12 @@ static void end_startup(struct device *device)
         gap->idle_ns = gap->count = 0;
 }
 
-/* Charges the idle time before a command starts, and returns the part that is the cost of issuing it. */
-static int64_t charge_lead_in(struct sweep *sweep, const struct command *command, struct operation *operation,
-                              int64_t submit_ns, int64_t start_ns)
+/* For a command that may have been compiled first, or that waits for others. */
+static void charge_special_lead_in(struct sweep *sweep, const struct command *command, struct operation *operation,
+                                   int64_t submit_ns, int64_t start_ns)
 {
     struct ledger *ledger = sweep->ledger;
     int64_t trusted_ns = min64(start_ns, sweep->trusted_ns);
-    struct host_share host = charge_host(sweep, min64(command->sighting.call_ns, trusted_ns));
-    if (unlikely(!ledger->started || (!ledger->launched && command->kind == KIND_KERNEL))) {
-        end_startup(sweep->device);
-        host.in_calls_ns = 0;
-        ledger->started = true;
-        ledger->launched = command->kind == KIND_KERNEL;
-    }
     if (command->flags & COMMAND_FIRST_OF_SHAPE) {
         int64_t from_ns = command->flags & COMMAND_DEPENDENT ? submit_ns : ledger->swept_ns;
         if (trusted_ns - from_ns >= SHORTEST_COMPILE_NS) {
@@ -182,11 +202,37 @@ static int64_t charge_lead_in(struct sweep *sweep, const struct command *command
     }
     if (command->flags & COMMAND_DEPENDENT)
         charge(sweep, min64(max64(submit_ns, start_ns - LONGEST_LATENCY_NS), trusted_ns), IDLE_DEPENDENCIES);
+}
+
+/* Charges the idle time before a command starts, and returns the part that is the cost of issuing it. */
+ALWAYS_INLINE int64_t charge_lead_in(struct sweep *sweep, const struct command *command, struct operation *operation,
+                                     int64_t submit_ns, int64_t start_ns)
+{
+    struct ledger *ledger = sweep->ledger;
+    int64_t trusted_ns = min64(start_ns, sweep->trusted_ns);
+    struct host_share host = charge_host(sweep, min64(command->sighting.call_ns, trusted_ns));
+    if (unlikely(!ledger->launched) && (!ledger->started || command->kind == KIND_KERNEL)) {
+        end_startup(sweep->device);
+        host.in_calls_ns = 0;
+        ledger->started = true;
+        ledger->launched = command->kind == KIND_KERNEL;
+    }
+    if (unlikely(command->flags & (COMMAND_FIRST_OF_SHAPE | COMMAND_DEPENDENT)))
+        charge_special_lead_in(sweep, command, operation, max64(submit_ns, command->sighting.call_ns), start_ns);
     /* Had the host not waited, this command would have been ready when the last one ended. */
     sweep->device->round_trips += host.waited;
     int64_t latency_ns = charge(sweep, trusted_ns, host.waited ? IDLE_ROUND_TRIP : IDLE_LATENCY);
     charge(sweep, start_ns, IDLE_UNATTRIBUTED);
     return host.in_calls_ns + latency_ns;
+}
+
+static __attribute__((noinline)) void sweep_untimed(struct sweep *sweep, const struct command *command,
+                                                    struct operation *operation)
+{
+    if (!is_work(command))
+        return;
+    charge_lead_in(sweep, command, operation, command->sighting.call_ns, command->sighting.call_ns);
+    charge(sweep, command->sighting.seen_ns, IDLE_UNATTRIBUTED);
 }
 
 static void credit_owners(struct tally *tally, const struct command *command, struct operation *operation,
@@ -199,9 +245,8 @@ static void credit_owners(struct tally *tally, const struct command *command, st
     operation->last_time = max64(operation->last_time, host_times[END]);
     if (!is_work(command))
         return;
-    struct shape *shape = list_at(&operation->shapes, command->shape);
-    if (shape && !shape->pooled)
-        watch_add(&shape->watch, &operation->anomalies, host_times[START], duration_ns);
+    if (command->kind == KIND_KERNEL)
+        lap_watch(tally, operation, command, host_times[START]);
     struct scope *scope = list_at(&tally->profile.scopes, command->scope - 1);
     if (scope)
         scope->device_ns += duration_ns;
@@ -216,10 +261,7 @@ static void sweep_command(struct sweep *sweep, const struct command *command)
     if (!operation)
         return;
     if (command->outcome != OUTCOME_SUCCEEDED) {
-        if (is_work(command)) {
-            charge_lead_in(sweep, command, operation, command->sighting.call_ns, command->sighting.call_ns);
-            charge(sweep, command->sighting.seen_ns, IDLE_UNATTRIBUTED);
-        }
+        sweep_untimed(sweep, command, operation);
         return;
     }
     int64_t times[TIME_COUNT];
@@ -229,8 +271,7 @@ static void sweep_command(struct sweep *sweep, const struct command *command)
     /* A marker does no work, but it shows what the commands behind it were waiting for. */
     int64_t start_ns = min64(times[is_work(command) ? START : END], sweep->tally->now_ns), overhead_ns = 0;
     if (start_ns > sweep->ledger->swept_ns || !sweep->ledger->launched)
-        overhead_ns =
-            charge_lead_in(sweep, command, operation, max64(times[SUBMIT], command->sighting.call_ns), start_ns);
+        overhead_ns = charge_lead_in(sweep, command, operation, times[SUBMIT], start_ns);
     operation->overhead_ns += overhead_ns;
     if (!is_work(command))
         return;
@@ -302,10 +343,10 @@ static void sweep_ledger(struct tally *tally, struct ledger *ledger, int64_t for
     clock_map_solve(&ledger->clock, process ? process->clock_origin_ns : 0);
     ledger->line = (struct clock_line){0};
     int64_t idle_until_ns = min64(forced_ns, sweep.trusted_ns);
+    int64_t certain_ns = forced_ns < tally->now_ns ? max64(sweep.trusted_ns, forced_ns) : INT64_MAX;
     for (size_t i = 0; i < ended->count; i++) {
         struct command *command = &ended->items[order[i].index];
-        if (roughly_ns(command, START) > max64(sweep.trusted_ns, forced_ns) && forced_ns < tally->now_ns &&
-            ended->count - i < MAX_HELD_COMMANDS) {
+        if (unlikely(roughly_ns(command, START) > certain_ns) && ended->count - i < MAX_HELD_COMMANDS) {
             idle_until_ns = min64(idle_until_ns, command->sighting.call_ns);
             break;
         }
@@ -384,22 +425,22 @@ static int64_t history_end_ns(const struct tally *tally)
     return last ? last->end_ns : tally->history_begin_ns;
 }
 
-void account_add_call(struct tally *tally, const struct record *record)
+void account_add_call(struct tally *tally, struct timed_call call)
 {
     const struct segment *last = list_last(&tally->history);
-    int64_t free_ns = history_end_ns(tally), start_ns = record->time_ns - record->duration_ns;
-    struct segment segment = {max64(start_ns, free_ns), max64(record->time_ns, free_ns), 0,
-                              record->duration_ns < TRIVIAL_NS ? IDLE_API : cause_of_call(record),
+    int64_t free_ns = history_end_ns(tally), start_ns = call.end_ns - call.duration_ns;
+    struct segment segment = {max64(start_ns, free_ns), max64(call.end_ns, free_ns), 0,
+                              call.duration_ns < TRIVIAL_NS ? IDLE_API : cause_of_call(&call),
                               cause_outside_calls(tally)};
-    if (record->site || record->kind == RECORD_COMMAND || segment.cause != IDLE_API)
-        segment.first = landmark_of(record);
+    if (call.landmark.site || call.enqueues || segment.cause != IDLE_API)
+        segment.first = call.landmark;
     segment.latest = segment.first.api || !last ? segment.first : last->latest;
-    tally->waiting_ns += segment.cause == IDLE_ROUND_TRIP ? record->duration_ns : 0;
+    tally->waiting_ns += segment.cause == IDLE_ROUND_TRIP ? call.duration_ns : 0;
     add_segment(tally, segment);
-    if (record->duration_ns < TRIVIAL_NS)
+    if (call.duration_ns < TRIVIAL_NS)
         tally->run_until_ns = segment.start_ns + LONGEST_RUN_NS;
     else if (!spans_add(&tally->in_calls,
-                        (struct span){min64(max64(start_ns, tally->begin_ns), record->time_ns), record->time_ns}))
+                        (struct span){min64(max64(start_ns, tally->begin_ns), call.end_ns), call.end_ns}))
         tally_out_of_memory(tally);
 }
 

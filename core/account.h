@@ -12,28 +12,33 @@
 #define TRIVIAL_NS 300
 #define LONGEST_RUN_NS (20 * MICROSECOND)
 
-static inline struct landmark landmark_of(const struct record *record)
-{
-    return (struct landmark){(int32_t)record->api + 1, (int32_t)record->site, (int32_t)record->scope};
-}
+/* Passed by value, so that the record that it came from can stay in registers. */
+struct timed_call {
+    int64_t end_ns, duration_ns;
+    struct landmark landmark;
+    bool enqueues, blocks;
+};
 
-void account_add_call(struct tally *tally, const struct record *record);
+void account_add_call(struct tally *tally, struct timed_call call);
 
 /* Adds a timed call to the host's history. */
 ALWAYS_INLINE void account_call(struct tally *tally, const struct record *record)
 {
     int64_t end_ns = record->time_ns, duration_ns = record->duration_ns;
+    struct landmark landmark = {(int32_t)record->api + 1, (int32_t)record->site, (int32_t)record->scope};
     struct segment *run = end_ns < tally->run_until_ns ? list_last(&tally->history) : NULL;
-    if (!run || duration_ns >= TRIVIAL_NS || end_ns - run->end_ns >= 2 * TRIVIAL_NS) {
-        account_add_call(tally, record);
+    if (unlikely(!run || duration_ns >= TRIVIAL_NS || end_ns - run->end_ns >= 2 * TRIVIAL_NS)) {
+        bool enqueues = record->kind == RECORD_COMMAND;
+        account_add_call(tally, (struct timed_call){end_ns, duration_ns, landmark, enqueues,
+                                                    enqueues && record->detail->flags & COMMAND_BLOCKING});
         return;
     }
     run->between_ns += max64(end_ns - duration_ns - run->end_ns, 0);
     run->end_ns = max64(end_ns, run->end_ns);
     if (record->site) {
-        run->latest = landmark_of(record);
-        if (!run->first.api)
-            run->first = run->latest;
+        run->latest = landmark;
+        if (unlikely(!run->first.api))
+            run->first = landmark;
     }
 }
 

@@ -30,6 +30,14 @@
 #define store_relaxed(object, value) atomic_store_explicit(object, value, memory_order_relaxed)
 #define store_release(object, value) atomic_store_explicit(object, value, memory_order_release)
 
+/* Tells the compiler so, which saves the test that a caller would make. */
+ALWAYS_INLINE void *never_null(const void *pointer)
+{
+    if (!pointer)
+        __builtin_unreachable();
+    return (void *)pointer;
+}
+
 static inline int64_t min64(int64_t a, int64_t b)
 {
     return a < b ? a : b;

@@ -55,18 +55,10 @@ bool capture_read_header(struct capture *capture)
     return true;
 }
 
-/* How much of a chunk that is cut short holds whole records. */
-static uint32_t whole_records(const struct chunk *chunk, size_t size)
+/* With the room that the decoder may look into. */
+static struct chunk *allocate_chunk(const struct capture *capture)
 {
-    struct input input = {.at = chunk->bytes, .end = chunk->bytes + size};
-    struct codec codec = {0};
-    struct record record;
-    const uint8_t *end;
-    do {
-        end = input.at;
-        get_record(&input, &codec, &record);
-    } while (!input.bad);
-    return (uint32_t)(end - chunk->bytes);
+    return calloc(1, capture->header->block_bytes + RECORD_MAX_BYTES);
 }
 
 static bool index_block(struct capture *capture, int64_t block, int64_t file_bytes)
@@ -99,13 +91,14 @@ static bool index_block(struct capture *capture, int64_t block, int64_t file_byt
                                     .open_kernel = head.open_kernel,
                                     .thread = head.thread};
     if (chunk->cut || (capture->running && block >= capture->header->ring_start)) {
-        chunk->copy = calloc(1, (size_t)block_bytes);
+        chunk->copy = allocate_chunk(capture);
         if (!chunk->copy)
             return fail(capture, "cannot be read: out of memory");
         read_at(capture, chunk->copy, sizeof head + length, block * block_bytes);
     }
     if (chunk->cut) {
-        chunk->length = whole_records(chunk->copy, (size_t)present);
+        const uint8_t *bytes = chunk->copy->bytes;
+        chunk->length = (uint32_t)(skip_records(bytes, bytes + present, &(struct codec){0}) - bytes);
         chunk->sealed = false;
     }
     return true;
@@ -198,7 +191,7 @@ static bool view_chunk(void *context, int64_t lane, int64_t sequence, struct chu
     capture->gap |= !entry && sequence;
     struct lane_buffer *buffer = entry ? list_reach(&capture->buffers, (size_t)lane) : NULL;
     if (buffer && !buffer->chunk)
-        buffer->chunk = malloc(capture->header->block_bytes);
+        buffer->chunk = allocate_chunk(capture);
     if (!buffer || !buffer->chunk)
         return entry && fail(capture, "cannot be read: out of memory");
     if (buffer->holds != entry)

@@ -152,14 +152,15 @@ struct clock_line clock_map_line(const struct clock_map *map, int64_t host_ns)
     for (size_t count = map->knots.count; count > 1; count -= count / 2)
         if (knot[count / 2].host_ns <= host_ns)
             knot += count / 2;
-    struct clock_line line = {knot->host_ns, INT64_MAX, knot->host_ns, knot->offset_ns,
-                              isnan(map->drift) ? 0 : map->drift};
+    struct clock_line line = {knot->host_ns, INT64_MAX, knot->host_ns, knot->offset_ns};
+    double slope = isnan(map->drift) ? 0 : map->drift;
     if (host_ns < knot->host_ns) {
         line.from_ns = INT64_MIN;
         line.to_ns = knot->host_ns;
     } else if (knot < last && knot[1].host_ns > host_ns) {
         line.to_ns = knot[1].host_ns;
-        line.slope = (double)(knot[1].offset_ns - knot->offset_ns) / (double)(knot[1].host_ns - knot->host_ns);
+        slope = (double)(knot[1].offset_ns - knot->offset_ns) / (double)(knot[1].host_ns - knot->host_ns);
     }
+    line.slope = round64(slope * (double)(INT64_C(1) << SLOPE_BITS));
     return line;
 }

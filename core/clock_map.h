@@ -61,34 +61,37 @@ void clock_map_solve(struct clock_map *map, int64_t origin_ns);
 struct clock_line {
     int64_t from_ns, to_ns; /* where it holds */
     int64_t host_ns, offset_ns;
-    double slope;
+    int64_t slope; /* in units of 2^-SLOPE_BITS */
 };
+
+enum { SLOPE_BITS = 48 };
 
 struct clock_line clock_map_line(const struct clock_map *map, int64_t host_ns);
 
-/*
- * Turns a command's times into host times that lie between its enqueue call and the moment that it was seen.
- */
+ALWAYS_INLINE int64_t clock_map_offset(const struct clock_map *map, struct clock_line *line, int64_t host_ns)
+{
+    if (unlikely(host_ns < line->from_ns) || unlikely(host_ns >= line->to_ns))
+        *line = clock_map_line(map, host_ns);
+    return line->offset_ns + (int64_t)((__int128)line->slope * (host_ns - line->host_ns) >> SLOPE_BITS);
+}
+
+/* Turns a command's times into host times that lie between its enqueue call and the moment that it was seen. */
 ALWAYS_INLINE void clock_map_apply(const struct clock_map *map, struct clock_line *line,
                                    const struct sighting *sighting, const int64_t times[TIME_COUNT],
                                    int64_t host_times[TIME_COUNT])
 {
-    int64_t first_ns = times[times[QUEUED] != UNMEASURED ? QUEUED : START], earliest_ns = sighting->call_ns;
-    int64_t offset_ns = 0, found_at_ns = 0;
+    int64_t first_ns = times[likely(times[QUEUED] != UNMEASURED) ? QUEUED : START], earliest_ns = sighting->call_ns;
+    int64_t offset_ns = clock_map_offset(map, line, sighting->call_ns);
+    /* No clock drifts by more than a few nanoseconds in this time. */
+    bool brief = times[END] - first_ns <= 16 * MICROSECOND;
 #pragma GCC unroll 4
     for (int i = QUEUED; i < TIME_COUNT; i++) {
-        /* No clock drifts by more than a few nanoseconds in this time. */
-        int64_t elapsed_ns = times[i] == UNMEASURED ? found_at_ns : times[i] - first_ns;
-        if (i == QUEUED || unlikely(elapsed_ns - found_at_ns > 16 * MICROSECOND)) {
-            int64_t roughly_ns = sighting->call_ns + (found_at_ns = elapsed_ns);
-            if (unlikely(roughly_ns < line->from_ns || roughly_ns >= line->to_ns))
-                *line = clock_map_line(map, roughly_ns);
-            offset_ns = line->offset_ns + round64(line->slope * (double)(roughly_ns - line->host_ns));
-        }
-        if (likely(times[i] != UNMEASURED))
-            host_times[i] = earliest_ns =
-                clamp64(times[i] + offset_ns, earliest_ns, i == QUEUED ? sighting->return_ns : sighting->seen_ns);
-        else
-            host_times[i] = UNMEASURED;
+        host_times[i] = UNMEASURED;
+        if (i < START && unlikely(times[i] == UNMEASURED))
+            continue;
+        if (i > QUEUED && unlikely(!brief))
+            offset_ns = clock_map_offset(map, line, sighting->call_ns + times[i] - first_ns);
+        host_times[i] = earliest_ns =
+            clamp64(times[i] + offset_ns, earliest_ns, i == QUEUED ? sighting->return_ns : sighting->seen_ns);
     }
 }

@@ -2,6 +2,9 @@
 
 #include "core/capture.h"
 
+/* Far more than the clocks of two cores differ by, which is how a record can sort before one that it depends on. */
+#define DEFERRAL_NS MILLISECOND
+
 struct progress {
     LIST(struct place) places;
     int64_t folded_bytes;
@@ -32,30 +35,51 @@ static struct cursor *cursor_of(struct fold *fold, size_t lane)
 static bool refill(struct fold *fold, struct cursor *cursor)
 {
     struct chunk_view view;
-    while (fold->source.view_chunk(fold->source.context, cursor->lane, cursor->place.sequence, &view)) {
-        if (cursor->place.offset < view.length) {
-            cursor->input = (struct input){.at = view.bytes + cursor->place.offset, .end = view.bytes + view.length};
-            cursor->chunk_bytes = view.bytes;
+    while (fold->source.view_chunk(fold->source.context, cursor->lane, cursor->sequence, &view)) {
+        if (cursor->viewed < view.length) {
+            cursor->at = view.bytes + cursor->viewed;
+            cursor->end = view.bytes + view.length;
+            cursor->viewed = view.length;
             return true;
         }
         if (!view.sealed)
             break;
-        cursor->place = (struct place){.sequence = cursor->place.sequence + 1};
+        cursor->sequence++;
+        cursor->viewed = 0;
         cursor->codec = (struct codec){0};
-        cursor->head.thread = cursor->head.scope = 0;
     }
     return false;
 }
 
-bool fold_load_head(struct fold *fold, struct cursor *cursor)
+bool fold_peek(struct fold *fold, struct cursor *cursor)
 {
-    cursor->loaded = cursor->deferred = false;
-    if (unlikely(cursor->input.bad) || (unlikely(cursor->input.at == cursor->input.end) && !refill(fold, cursor)))
+    if (cursor->damaged || (cursor->at == cursor->end && !refill(fold, cursor)))
         return false;
-    get_record(&cursor->input, &cursor->codec, &cursor->head);
-    fold->damaged |= cursor->input.bad;
-    cursor->due_ns = cursor->head.time_ns;
-    return cursor->loaded = !cursor->input.bad;
+    const uint8_t *at = cursor->at;
+    struct head head = get_head(&at, &cursor->codec, cursor->codec.time_ns);
+    cursor->next_ns = head.time_ns;
+    cursor->due_ns = head.time_ns + (cursor->deferred ? DEFERRAL_NS : 0);
+    fold->damaged |= cursor->damaged = !head_is_sound(head);
+    return !cursor->damaged;
+}
+
+void fold_put_off(struct fold *fold, struct cursor *cursor, enum offer outcome)
+{
+    fold->damaged |= cursor->damaged = outcome == OFFER_DAMAGED;
+    cursor->deferred = !cursor->damaged;
+    if (!fold_peek(fold, cursor))
+        return;
+    const uint8_t *at = cursor->at;
+    struct head head = get_head(&at, &cursor->codec, cursor->codec.time_ns);
+    unget_body(at, cursor->end, &cursor->codec, head);
+}
+
+void fold_insist(struct cursor *cursor, struct sink sink)
+{
+    struct head head = get_head(&cursor->at, &cursor->codec, cursor->codec.time_ns);
+    fold_offer(cursor, sink, &cursor->at, head, true);
+    cursor->codec.time_ns = head.time_ns;
+    cursor->deferred = false;
 }
 
 void fold_sift(struct cursor **heap, size_t count, size_t at)
@@ -75,7 +99,7 @@ size_t fold_begin(struct fold *fold, int64_t until_ns)
     size_t count = 0;
     for (int64_t lane = 0, lanes = fold->source.count_lanes(fold->source.context); lane < lanes; lane++) {
         struct cursor *cursor = cursor_of(fold, (size_t)lane);
-        if (cursor && (cursor->loaded || fold_load_head(fold, cursor)) && cursor->head.time_ns <= until_ns)
+        if (cursor && fold_peek(fold, cursor) && cursor->next_ns <= until_ns)
             fold->heap.items[count++] = cursor;
     }
     for (size_t at = count / 2; at > 0; at--)
@@ -83,16 +107,16 @@ size_t fold_begin(struct fold *fold, int64_t until_ns)
     return count;
 }
 
-bool fold_run(struct fold *fold, struct sink sink, int64_t until_ns, int64_t most)
+bool fold_run(struct fold *fold, struct sink sink, int64_t until_ns, int64_t most_bytes)
 {
-    return fold_run_inline(fold, sink, until_ns, most);
+    return fold_run_inline(fold, sink, until_ns, most_bytes);
 }
 
 void fold_save(const struct fold *fold, FILE *out)
 {
     struct place places[MAX_LANES];
     list_each(cursor, &fold->cursors)
-        places[(*cursor)->lane] = (*cursor)->place;
+        places[(*cursor)->lane] = cursor_place(*cursor);
     struct progress progress = {{places, fold->cursors.count, MAX_LANES}, fold->folded_bytes};
     fields_save(&progress_layout, &progress, out);
 }
@@ -101,13 +125,12 @@ void fold_save(const struct fold *fold, FILE *out)
 static void resume_at(struct fold *fold, struct cursor *cursor, struct place place)
 {
     struct chunk_view view;
-    cursor->place = place;
+    cursor->sequence = place.sequence;
+    cursor->viewed = place.offset;
     if (!fold->source.view_chunk(fold->source.context, cursor->lane, place.sequence, &view))
         return;
-    struct input before = {.at = view.bytes, .end = view.bytes + min64(place.offset, view.length)};
-    while (before.at < before.end && !before.bad)
-        get_record(&before, &cursor->codec, &cursor->head);
-    fold->damaged |= before.bad;
+    const uint8_t *end = view.bytes + min64(place.offset, view.length);
+    fold->damaged |= cursor->damaged = skip_records(view.bytes, end, &cursor->codec) != end;
 }
 
 void fold_load(struct fold *fold, struct input *input)

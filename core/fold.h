@@ -4,7 +4,7 @@
 #include "core/record_read.h"
 
 struct chunk_view {
-    const uint8_t *bytes;
+    const uint8_t *bytes; /* as core/record_read.h asks, if they may be damaged */
     uint32_t length;
     bool sealed; /* it will not grow, and another chunk follows */
 };
@@ -28,15 +28,18 @@ struct place {
 };
 
 struct cursor {
-    int64_t due_ns;        /* of `head` */
-    bool loaded, deferred; /* whether `head` holds a record that is yet to be taken, and was refused once */
-    int64_t lane;
-    struct place place;
-    const uint8_t *chunk_bytes;
-    struct input input;
-    struct record head;
+    const uint8_t *at, *end; /* the bytes that are in view and not yet folded */
+    int64_t next_ns, due_ns; /* the time of the record at `at`, and when it is offered */
+    bool deferred, damaged;  /* that record was refused once, or cannot be read */
+    int64_t lane, sequence;
+    int64_t viewed; /* how far into its chunk `end` is */
     struct codec codec;
 };
+
+static inline struct place cursor_place(const struct cursor *cursor)
+{
+    return (struct place){cursor->sequence, cursor->viewed - (cursor->end - cursor->at)};
+}
 
 /* All zeros but `source` is a fold at the start. */
 struct fold {
@@ -46,8 +49,8 @@ struct fold {
     bool damaged; /* a record could not be read, and its lane stops there */
 };
 
-/* Folds records up to `until_ns`. True if it stopped early, after about `most` of them. */
-bool fold_run(struct fold *fold, struct sink sink, int64_t until_ns, int64_t most);
+/* Folds records up to `until_ns`. True if it stopped early, after about `most_bytes` of them. */
+bool fold_run(struct fold *fold, struct sink sink, int64_t until_ns, int64_t most_bytes);
 
 /* Saves or restores how far each lane has been folded. */
 void fold_save(const struct fold *fold, FILE *out);
@@ -61,53 +64,67 @@ void fold_free(struct fold *fold);
 size_t fold_begin(struct fold *fold, int64_t until_ns);
 void fold_sift(struct cursor **heap, size_t count, size_t at);
 
-/* Loads the cursor's head from where its place says. False if there is nothing there yet. */
-bool fold_load_head(struct fold *fold, struct cursor *cursor);
+/* Finds the time of the cursor's next record. False if there is none yet. */
+bool fold_peek(struct fold *fold, struct cursor *cursor);
 
-/* Takes records from one lane for as long as it is first. Returns how many. */
-ALWAYS_INLINE int64_t fold_lane(struct fold *fold, struct cursor *cursor, struct sink sink, int64_t limit_ns)
+enum offer { OFFER_TAKEN, OFFER_REFUSED, OFFER_DAMAGED };
+
+ALWAYS_INLINE enum offer fold_offer(struct cursor *cursor, struct sink sink, const uint8_t **at, struct head head,
+                                    bool last_try)
 {
-    /* Far more than the clocks of two cores differ by, which is how a record can sort before one that it depends on. */
-    const int64_t deferral_ns = MILLISECOND;
-    struct input input = cursor->input;
-    const uint8_t *taken_to = cursor->chunk_bytes + cursor->place.offset;
-    int64_t taken = 0;
-    bool deferred = cursor->deferred, loaded = true;
-    for (;;) {
-        if (unlikely(!sink.take(sink.context, &cursor->head, deferred))) {
-            deferred = true;
-            break;
-        }
-        deferred = false;
-        taken++;
-        taken_to = input.at;
-        loaded = input.at < input.end;
-        if (likely(loaded))
-            get_record(&input, &cursor->codec, &cursor->head);
-        if (unlikely(!loaded || input.bad) || cursor->head.time_ns > limit_ns)
-            break;
-    }
-    fold->folded_bytes += taken_to - cursor->chunk_bytes - cursor->place.offset;
-    fold->damaged |= input.bad;
-    cursor->place.offset = taken_to - cursor->chunk_bytes;
-    cursor->input = input;
-    cursor->loaded = loaded && !input.bad;
-    cursor->deferred = deferred;
-    cursor->due_ns = cursor->head.time_ns + (deferred ? deferral_ns : 0);
-    return taken;
+    struct record record;
+    if (unlikely(!get_body(at, cursor->end, &cursor->codec, head, &record, 1)))
+        return OFFER_DAMAGED;
+    return likely(sink.take(sink.context, &record, last_try)) ? OFFER_TAKEN : OFFER_REFUSED;
 }
 
-ALWAYS_INLINE bool fold_run_inline(struct fold *fold, struct sink sink, int64_t until_ns, int64_t most)
+/* Offers the record at cursor->at again later, or if it is damaged ends the lane there. */
+void fold_put_off(struct fold *fold, struct cursor *cursor, enum offer outcome);
+
+/* Takes records from one lane for as long as it is first. False if it has no more in view. */
+ALWAYS_INLINE bool fold_lane(struct fold *fold, struct cursor *cursor, struct sink sink, int64_t limit_ns)
+{
+    for (const uint8_t *at = cursor->at; likely(at < cursor->end); cursor->at = at) {
+        struct head head = get_head(&at, &cursor->codec, cursor->codec.time_ns);
+        if ((uint64_t)head.time_ns > (uint64_t)limit_ns) {
+            cursor->next_ns = cursor->due_ns = head.time_ns;
+            return head_is_sound(head);
+        }
+        /* The same call each time, but each copy knows its kind, and is compiled without the others. */
+        // NOLINTBEGIN(bugprone-branch-clone)
+        enum offer outcome = head.kind - RECORD_PLAIN_CALL < API_COUNT ? fold_offer(cursor, sink, &at, head, false)
+                             : head.kind == RECORD_COMMAND             ? fold_offer(cursor, sink, &at, head, false)
+                             : head.kind == RECORD_DONE                ? fold_offer(cursor, sink, &at, head, false)
+                                                                       : fold_offer(cursor, sink, &at, head, false);
+        // NOLINTEND(bugprone-branch-clone)
+        if (unlikely(outcome != OFFER_TAKEN)) {
+            fold_put_off(fold, cursor, outcome);
+            return !cursor->damaged;
+        }
+        cursor->codec.time_ns = head.time_ns;
+    }
+    return false;
+}
+
+/* Offers a record that was refused for the last time. */
+void fold_insist(struct cursor *cursor, struct sink sink);
+
+ALWAYS_INLINE bool fold_run_inline(struct fold *fold, struct sink sink, int64_t until_ns, int64_t most_bytes)
 {
     size_t count = fold_begin(fold, until_ns);
     struct cursor **heap = fold->heap.items;
-    while (count && most > 0) {
+    until_ns = min64(until_ns, TIME_LIMIT_NS - 1);
+    for (int64_t before = fold->folded_bytes; count && fold->folded_bytes - before < most_bytes;) {
         struct cursor *cursor = heap[0];
         int64_t limit_ns = until_ns;
         for (size_t child = 1; child < 3 && child < count; child++)
             limit_ns = min64(limit_ns, heap[child]->due_ns);
-        most -= fold_lane(fold, cursor, sink, limit_ns);
-        if ((unlikely(!cursor->loaded) && !fold_load_head(fold, cursor)) || unlikely(cursor->head.time_ns > until_ns))
+        const uint8_t *from = cursor->at;
+        if (unlikely(cursor->deferred))
+            fold_insist(cursor, sink);
+        bool in_view = fold_lane(fold, cursor, sink, limit_ns);
+        fold->folded_bytes += cursor->at - from;
+        if ((unlikely(!in_view) && !fold_peek(fold, cursor)) || unlikely(cursor->next_ns > until_ns))
             heap[0] = heap[--count];
         if (count == 2 && heap[1]->due_ns <= heap[0]->due_ns) {
             cursor = heap[0];

@@ -22,13 +22,14 @@ void *list_extend(struct list *list, size_t item_bytes, size_t index);
 
 ALWAYS_INLINE void *list_item(struct list *list, size_t item_bytes, size_t index)
 {
-    return likely(index < list->count) ? list->items + index * item_bytes : list_extend(list, item_bytes, index);
+    return likely(index < list->count) ? never_null(list->items + index * item_bytes)
+                                       : list_extend(list, item_bytes, index);
 }
 
 /* For a caller that sets the whole item, which may not be zeroed. */
 ALWAYS_INLINE void *list_room(struct list *list, size_t item_bytes)
 {
-    return likely(list->count < list->capacity) ? list->items + list->count++ * item_bytes
+    return likely(list->count < list->capacity) ? never_null(list->items + list->count++ * item_bytes)
                                                 : list_extend(list, item_bytes, list->count);
 }
 
@@ -38,7 +39,8 @@ ALWAYS_INLINE void *list_room(struct list *list, size_t item_bytes)
 #define list_append(list) list_reach(list, (list)->count)
 
 /* NULL when `index` is out of range, negative ones included. */
-#define list_at(list, index) ((size_t)(index) < (list)->count ? &(list)->items[index] : NULL)
+#define list_at(list, index)                                                                                           \
+    ((size_t)(index) < (list)->count ? (__typeof__((list)->items))never_null(&(list)->items[index]) : NULL)
 #define list_last(list) list_at(list, (list)->count - 1)
 
 #define list_each(item, list)                                                                                          \

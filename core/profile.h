@@ -130,14 +130,20 @@ struct mean_and_peak {
 
 /* A row of `kernels`, `transfers` or `other_commands`. */
 struct operation {
+    /* What every command touches comes first, in as few cache lines as can be. */
     char *name;
-    int64_t kind, api, direction, device, site, site_votes;
-    int64_t count, succeeded, failed, unfinished, unsampled, untimed;
+    int64_t site, site_votes, count, succeeded, unfinished, untimed, overhead_ns, first_time, last_time;
+    /* The same for kernels only */
+    LIST(struct shape) shapes;
+    int64_t last_shape, memory_required_bytes;
+    struct mean_and_peak work_items_per_second, memory_bytes;
+    struct build_facts metadata;
+
+    int64_t kind, api, direction, device, failed, unsampled;
     double success_rate;
     LIST(struct error_count) errors;
     struct stats time_ns, wait_ns;
-    int64_t estimated_total_ns, overhead_ns;
-    int64_t first_time, last_time, span_ns;
+    int64_t estimated_total_ns, span_ns;
 
     /* Transfers */
     int64_t bytes, timed_bytes, small_count, small_cost_ns;
@@ -145,15 +151,11 @@ struct operation {
 
     /* Kernels */
     char *demangled_name;
-    int64_t accelerator_type, backend, estimated_time_ns, memory_required_bytes, compile_ns, replayed;
-    struct mean_and_peak work_items_per_second, memory_bytes;
+    int64_t accelerator_type, backend, estimated_time_ns, compile_ns, replayed;
     struct trend trend;
     struct anomalies anomalies;
     text_list bottlenecks, recommendations;
-    LIST(struct shape) shapes;
     LIST(int64_t) shape_keys;
-    int64_t last_shape;
-    struct build_facts metadata;
 };
 typedef LIST(struct operation) operation_list;
 

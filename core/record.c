@@ -28,7 +28,7 @@ uint8_t *put_fact(uint8_t *out, struct codec *codec, int64_t time_ns, const stru
     return out;
 }
 
-void get_fact(struct input *input, struct fact *fact)
+static void get_fact(struct input *input, struct fact *fact)
 {
     fact->kind = (enum fact_kind)get_unsigned(input);
     size_t values = get_count(input);
@@ -38,4 +38,49 @@ void get_fact(struct input *input, struct fact *fact)
     for (size_t i = 0; i < FACT_TEXTS; i++)
         fact->texts[i] = i < texts ? get_text(input) : "";
     input->bad |= values > FACT_VALUES || texts > FACT_TEXTS;
+}
+
+const uint8_t *get_rare_body(const uint8_t *at, const uint8_t *end, uint64_t kind, struct record *record)
+{
+    bool sound = false;
+    record->kind = (enum record_kind)kind;
+    if (kind == RECORD_SCOPE) {
+        sound = get_duration(&at, &record->duration_ns) && get_duration(&at, &record->inner_ns);
+        record->ended_scope = (int64_t)take_unsigned(&at);
+    } else if (kind == RECORD_CALL) {
+        sound = get_duration(&at, &record->duration_ns);
+        record->api = (int64_t)take_unsigned(&at);
+        record->status = take_signed(&at);
+        record->site = (int64_t)take_unsigned(&at);
+        sound &= (uint64_t)record->api < API_COUNT;
+    } else if (kind == RECORD_FAILED) {
+        record->kind = RECORD_DONE;
+        record->slot = (int64_t)take_unsigned(&at);
+        record->status = take_signed(&at);
+        sound = record->status;
+    } else if (kind == RECORD_FACT && at < end) {
+        struct input input = {at, end};
+        get_fact(&input, &record->fact);
+        at = input.at;
+        sound = !input.bad;
+    }
+    return sound ? at : NULL;
+}
+
+void unget_body(const uint8_t *at, const uint8_t *end, struct codec *codec, struct head head)
+{
+    struct record record;
+    get_body(&at, end, codec, head, &record, -1);
+}
+
+const uint8_t *skip_records(const uint8_t *at, const uint8_t *end, struct codec *codec)
+{
+    for (const uint8_t *next = at; at < end; at = next) {
+        struct record record;
+        struct head head = get_head(&next, codec, codec->time_ns);
+        if (!head_is_sound(head) || !get_body(&next, end, codec, head, &record, 1))
+            break;
+        codec->time_ns = head.time_ns;
+    }
+    return at;
 }

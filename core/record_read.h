@@ -1,4 +1,8 @@
-/* Decodes records. It is inline so that the fold's loop is one function. Failure sets input->bad. */
+/*
+ * Decodes records. It is inline so that the fold's loop is one function.
+ *
+ * Bounds are checked once per record and not per byte, so RECORD_MAX_BYTES past the end of the input must be readable.
+ */
 #pragma once
 
 #include "core/record.h"
@@ -6,99 +10,105 @@
 /* 36 years. Keeps all that is computed from times and durations in range. */
 #define TIME_LIMIT_NS (INT64_C(1) << 60)
 
-void get_fact(struct input *input, struct fact *fact);
+struct head {
+    uint64_t kind;
+    int64_t time_ns;
+};
 
-ALWAYS_INLINE int64_t get_duration(struct input *input)
+/* Reads a record's kind and time, and the context before it. Reading the same again does no harm. */
+ALWAYS_INLINE struct head get_head(const uint8_t **at, struct codec *codec, int64_t last_ns)
 {
-    uint64_t stored = get_unsigned(input);
-    if (likely(stored - 1 < TIME_LIMIT_NS))
-        return (int64_t)stored - 1;
-    input->bad |= stored != 0;
-    return UNMEASURED;
+    uint64_t kind = take_unsigned(at);
+    if (unlikely(kind == RECORD_CONTEXT)) {
+        codec->thread = (int64_t)take_unsigned(at);
+        codec->scope = (int64_t)take_unsigned(at);
+        kind = take_unsigned(at);
+    }
+    return (struct head){kind, last_ns + take_signed(at)};
 }
 
-ALWAYS_INLINE void get_command(struct input *input, struct codec *codec, struct record *record)
+static inline bool head_is_sound(struct head head)
 {
-    record->duration_ns = get_duration(input);
-    record->slot = (int64_t)get_unsigned(input);
-    uint64_t changed = get_unsigned(input);
+    return (uint64_t)head.time_ns < TIME_LIMIT_NS;
+}
+
+/* The bodies. Each returns false if it makes no sense. With a `sign` of -1 they undo what they did to the codec. */
+
+ALWAYS_INLINE bool get_duration(const uint8_t **at, int64_t *duration_ns)
+{
+    uint64_t stored = take_unsigned(at);
+    *duration_ns = (int64_t)stored - 1;
+    if (likely(stored - 1 < TIME_LIMIT_NS))
+        return true;
+    *duration_ns = UNMEASURED;
+    return !stored;
+}
+
+ALWAYS_INLINE bool get_command(const uint8_t **at, struct codec *codec, struct record *record, int sign)
+{
+    if (unlikely(!get_duration(at, &record->duration_ns)))
+        return false;
+    record->slot = (int64_t)take_unsigned(at);
+    uint64_t changed = take_unsigned(at);
     struct detail *detail = &codec->recent[changed % RECENT_DETAILS];
     changed /= RECENT_DETAILS;
     if (unlikely(changed)) {
-        input->bad |= changed >> DETAIL_MEMBERS != 0;
-        for (; changed && !input->bad; changed &= changed - 1)
-            ((int64_t *)detail)[__builtin_ctzll(changed)] += get_signed(input);
-        input->bad |= detail->api >= API_COUNT || detail->kind >= KIND_COUNT || detail->direction >= DIRECTION_COUNT ||
-                      detail->dimensions > 3;
+        if (changed >> DETAIL_MEMBERS)
+            return false;
+        for (; changed; changed &= changed - 1)
+            ((int64_t *)detail)[__builtin_ctzll(changed)] += sign * take_signed(at);
+        if (detail->api >= API_COUNT || detail->kind >= KIND_COUNT || detail->direction >= DIRECTION_COUNT ||
+            detail->dimensions > 3)
+            return false;
     }
     record->detail = detail;
     record->api = detail->api;
     record->status = detail->status;
     record->site = detail->site;
+    return true;
 }
 
-ALWAYS_INLINE void get_done(struct input *input, struct codec *codec, struct record *record)
+ALWAYS_INLINE bool get_done(const uint8_t **at, struct codec *codec, struct record *record, int sign)
 {
-    record->slot = (int64_t)get_unsigned(input);
+    record->slot = (int64_t)take_unsigned(at);
     record->status = 0;
-    int64_t time = record->times[QUEUED] = codec->queued_ns += get_signed(input);
+    int64_t time = record->times[QUEUED] = codec->queued_ns += sign * take_signed(at);
 #pragma GCC unroll 4
     for (int i = SUBMIT; i < TIME_COUNT; i++)
-        record->times[i] = time += (int64_t)get_unsigned(input);
+        record->times[i] = time += (int64_t)take_unsigned(at);
+    return true;
 }
 
-ALWAYS_INLINE void get_rare_body(struct input *input, struct record *record)
-{
-    if (record->kind == RECORD_SCOPE) {
-        record->duration_ns = get_duration(input);
-        record->inner_ns = get_duration(input);
-        record->ended_scope = (int64_t)get_unsigned(input);
-    } else if (record->kind == RECORD_CALL) {
-        record->duration_ns = get_duration(input);
-        record->api = (int64_t)get_unsigned(input);
-        record->status = get_signed(input);
-        record->site = (int64_t)get_unsigned(input);
-        input->bad |= (uint64_t)record->api >= API_COUNT;
-    } else if (record->kind == RECORD_FAILED) {
-        record->kind = RECORD_DONE;
-        record->slot = (int64_t)get_unsigned(input);
-        record->status = get_signed(input);
-        input->bad |= !record->status;
-    } else if (record->kind == RECORD_FACT) {
-        /* A copy, so that the caller's stays in registers. */
-        struct input rest = *input;
-        get_fact(&rest, &record->fact);
-        *input = rest;
-    } else {
-        input->bad = true;
-    }
-}
+/* Returns where the record ends, or NULL. */
+const uint8_t *get_rare_body(const uint8_t *at, const uint8_t *end, uint64_t kind, struct record *record);
 
-/* Reads one record, and the context before it. `record` must be the one that the last was read into. */
-ALWAYS_INLINE void get_record(struct input *input, struct codec *codec, struct record *record)
+ALWAYS_INLINE bool get_body(const uint8_t **at, const uint8_t *end, struct codec *codec, struct head head,
+                            struct record *record, int sign)
 {
-    uint64_t kind = get_unsigned(input);
-    if (unlikely(kind == RECORD_CONTEXT)) {
-        record->thread = codec->thread = (int64_t)get_unsigned(input);
-        record->scope = codec->scope = (int64_t)get_unsigned(input);
-        kind = get_unsigned(input);
-    }
-    record->time_ns = codec->time_ns += get_signed(input);
-    if (unlikely((uint64_t)record->time_ns >= TIME_LIMIT_NS || kind >= RECORD_PLAIN_CALL + API_COUNT)) {
-        input->bad = true;
-    } else if (kind >= RECORD_PLAIN_CALL) {
+    bool sound;
+    record->time_ns = head.time_ns;
+    record->thread = codec->thread;
+    record->scope = codec->scope;
+    if (head.kind - RECORD_PLAIN_CALL < API_COUNT) {
         record->kind = RECORD_CALL;
-        record->duration_ns = get_duration(input);
-        record->api = (int64_t)kind - RECORD_PLAIN_CALL;
+        record->api = (int64_t)head.kind - RECORD_PLAIN_CALL;
         record->status = record->site = 0;
-    } else if (kind == RECORD_COMMAND) {
+        sound = get_duration(at, &record->duration_ns);
+    } else if (head.kind == RECORD_COMMAND) {
         record->kind = RECORD_COMMAND;
-        get_command(input, codec, record);
-    } else if (kind == RECORD_DONE) {
+        sound = get_command(at, codec, record, sign);
+    } else if (head.kind == RECORD_DONE) {
         record->kind = RECORD_DONE;
-        get_done(input, codec, record);
+        sound = get_done(at, codec, record, sign);
     } else {
-        record->kind = (enum record_kind)kind;
-        get_rare_body(input, record);
+        *at = get_rare_body(*at, end, head.kind, record);
+        sound = *at;
     }
+    return likely(sound) && likely(*at <= end);
 }
+
+/* Puts the codec back as it was before get_body() read from `at`. */
+void unget_body(const uint8_t *at, const uint8_t *end, struct codec *codec, struct head head);
+
+/* Brings a fresh codec through the records from `at` on. Returns where the last one that is whole and sound ends. */
+const uint8_t *skip_records(const uint8_t *at, const uint8_t *end, struct codec *codec);

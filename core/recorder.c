@@ -1,7 +1,7 @@
 #include "core/recorder.h"
 
 /* About a millisecond's work, so that the writers never wait long for chunks. */
-enum { RECORDS_PER_FOLD = 32768 };
+#define BYTES_PER_FOLD (256 * KIB)
 
 bool recorder_start(struct recorder *recorder, struct profile *intro, struct store_plan plan)
 {
@@ -39,9 +39,9 @@ bool recorder_fold(struct recorder *recorder, int64_t now_ns)
         return false;
     recorder->store->file.header->live.alive_ns = now_ns;
     if (recorder->named.count)
-        return fold_run(&recorder->fold, (struct sink){recorder, take}, now_ns, RECORDS_PER_FOLD);
+        return fold_run(&recorder->fold, (struct sink){recorder, take}, now_ns, BYTES_PER_FOLD);
     int64_t before = recorder->fold.folded_bytes;
-    bool more = tally_fold(&recorder->main.tally, &recorder->fold, now_ns, RECORDS_PER_FOLD);
+    bool more = tally_fold(&recorder->main.tally, &recorder->fold, now_ns, BYTES_PER_FOLD);
     recorder->main.cached &= recorder->fold.folded_bytes == before;
     return more;
 }
@@ -54,7 +54,7 @@ static void checkpoint(struct recorder *recorder)
     bool saved = out;
     if (out) {
         fold_save(&recorder->fold, out);
-        fields_save(&tally_layout, &recorder->main.tally, out);
+        tally_save(&recorder->main.tally, out);
         saved = !ferror(out);
         saved &= !fclose(out);
     }

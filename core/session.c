@@ -40,14 +40,14 @@ bool session_describe(struct session_info *info, struct options *options, const 
     return info->id && info->name && info->correlation_id;
 }
 
-enum session_error session_branch(struct session *session, const struct session *parent, struct session_info *info,
+enum session_error session_branch(struct session *session, struct session *parent, struct session_info *info,
                                   int64_t time_ns)
 {
     if (!session || !parent || !info)
         return SESSION_NULL_ARGUMENT;
     if (parent->completed)
         return SESSION_COMPLETED;
-    if (!fields_copy(&tally_layout, &session->tally, &parent->tally))
+    if (!tally_copy(&session->tally, &parent->tally))
         return SESSION_NO_MEMORY;
     struct session_info *own = &session->tally.profile.session;
     info->start_time = own->start_time;

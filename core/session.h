@@ -23,7 +23,7 @@ bool session_describe(struct session_info *info, struct options *options, const 
 
 /* Starts a zeroed session within `parent` at `time_ns`, taking over `info`. It knows the parent's kernels and scopes.
  */
-enum session_error session_branch(struct session *session, const struct session *parent, struct session_info *info,
+enum session_error session_branch(struct session *session, struct session *parent, struct session_info *info,
                                   int64_t time_ns);
 
 /* SESSION_OUT_OF_ORDER asks for the record again later; see struct sink. */

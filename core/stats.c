@@ -56,11 +56,14 @@ static void recentre(struct stats *stats)
 
 void stats_keep(struct stats *stats, int64_t value)
 {
-    recentre(stats);
+    if (stats->count > STATS_SAMPLES || !(stats->count & (stats->count - 1)))
+        recentre(stats);
+    if (__builtin_add_overflow(stats->total, value, &stats->total))
+        stats->total = INT64_MAX;
     stats->min = stats->count == 1 ? value : min64(stats->min, value);
     stats->max = max64(stats->max, value);
     if (stats->count <= STATS_SAMPLES) {
-        int64_t *sample = list_append(&stats->samples);
+        int64_t *sample = list_push(&stats->samples);
         if (sample)
             *sample = value;
         return;
@@ -97,43 +100,46 @@ static int64_t bucket_value(const struct stats *stats, int64_t rank)
     return clamp64(bucket_floor(found) + (INT64_C(1) << bucket_shift(found)) / 2, stats->min, stats->max);
 }
 
-/* Hoare's selection: puts the value of that rank in its place, with none larger before it and none smaller after. */
-static int64_t select_rank(int64_t *values, int64_t count, int64_t index)
+/*
+ * Replaces each of `ranks`, which ascend and count from `base`, with the value of that rank. Values are dealt to the
+ * two ends of `spare` around a pivot, with no branch to mispredict, and only an end that holds a rank is dealt again.
+ */
+static void select_ranks(int64_t *values, int64_t *spare, int64_t count, int64_t base, int64_t *ranks, int64_t *end)
 {
-    for (int64_t low = 0, high = count - 1; low < high;) {
-        int64_t pivot = values[index], up = low, down = high;
-        while (up <= down) {
-            while (values[up] < pivot)
-                up++;
-            while (values[down] > pivot)
-                down--;
-            if (up <= down) {
-                int64_t moved = values[up];
-                values[up++] = values[down];
-                values[down--] = moved;
-            }
-        }
-        low = down < index ? up : low;
-        high = up > index ? down : high;
+    int64_t pivot = values[count / 2], less = 0, more = count;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t value = values[i];
+        spare[less] = spare[more - 1] = value;
+        less += value < pivot;
+        more -= value > pivot;
     }
-    return values[index];
+    int64_t *at = ranks;
+    while (at < end && *at < base + less)
+        at++;
+    if (at > ranks)
+        select_ranks(spare, values, less, base, ranks, at);
+    while (at < end && *at < base + more)
+        *at++ = pivot;
+    if (at < end)
+        select_ranks(spare + more, values, count - more, base + more, at, end);
+}
+
+void stats_select(const int64_t *values, size_t count, int64_t *ranks, size_t rank_count)
+{
+    int64_t copy[STATS_SAMPLES], spare[STATS_SAMPLES];
+    select_ranks(memcpy(copy, values, count * sizeof *copy), spare, (int64_t)count, 0, ranks, ranks + rank_count);
 }
 
 void stats_percentiles(const struct stats *stats, const int *percents, int64_t *values, size_t count)
 {
-    int64_t copy[STATS_SAMPLES], below = 0;
     bool exact = stats->count <= STATS_SAMPLES,
-         whole = stats->count > 0 && stats->samples.count == (size_t)stats->count;
-    if (exact && whole)
-        memcpy(copy, stats->samples.items, stats->samples.count * sizeof *copy);
+         whole = exact && stats->count > 0 && stats->samples.count == (size_t)stats->count;
     for (size_t i = 0; i < count; i++) {
         int64_t rank = max64((int64_t)(((__int128)stats->count * percents[i] + 99) / 100), 1);
-        below = rank > below ? below : 0;
-        values[i] = !exact  ? bucket_value(stats, rank)
-                    : whole ? select_rank(copy + below, stats->count - below, rank - 1 - below)
-                            : UNMEASURED;
-        below = rank - 1;
+        values[i] = !exact ? bucket_value(stats, rank) : whole ? rank - 1 : UNMEASURED;
     }
+    if (whole)
+        stats_select(stats->samples.items, stats->samples.count, values, count);
 }
 
 int64_t stats_percentile(const struct stats *stats, int percent)

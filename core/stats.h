@@ -24,8 +24,8 @@ struct stats {
 
 static inline int64_t bucket_of(int64_t value)
 {
-    int64_t shift = (63 ^ __builtin_clzll((uint64_t)value | 1 << BUCKET_BITS)) - BUCKET_BITS;
-    return (shift << BUCKET_BITS) + (value >> shift);
+    uint64_t shift = (63 ^ (uint64_t)__builtin_clzll((uint64_t)value | 1 << BUCKET_BITS)) - BUCKET_BITS;
+    return (int64_t)(shift << BUCKET_BITS) + (value >> shift);
 }
 
 /* The smallest value in a bucket. */
@@ -36,28 +36,26 @@ void stats_keep(struct stats *stats, int64_t value);
 
 ALWAYS_INLINE void stats_add(struct stats *stats, int64_t value)
 {
-    int64_t count = ++stats->count;
-    if (unlikely(__builtin_add_overflow(stats->total, value, &stats->total)))
-        stats->total = INT64_MAX;
     double deviation = (double)value - stats->centre;
     stats->deviations += deviation;
     stats->squares += deviation * deviation;
 
+    int64_t total;
     size_t bucket = (size_t)(bucket_of(value) - stats->first_bucket);
-    if (likely(count < stats->next_sample && value >= stats->min && value <= stats->max &&
-               bucket < stats->buckets.count))
-        stats->buckets.items[bucket]++;
-    else
+    if (unlikely(++stats->count >= stats->next_sample) || unlikely(value < stats->min) ||
+        unlikely(value > stats->max) || unlikely(bucket >= stats->buckets.count) ||
+        unlikely(__builtin_add_overflow(stats->total, value, &total))) {
         stats_keep(stats, value);
+        return;
+    }
+    stats->total = total;
+    stats->buckets.items[bucket]++;
 }
 
-/* Starts to fetch the memory that the next stats_add() will write to. */
-static inline void stats_prefetch(const struct stats *stats)
-{
-    __builtin_prefetch((void *)((uintptr_t)stats->samples.items + stats->samples.count * sizeof(int64_t)), 1);
-}
+/* Replaces each of `ranks`, which ascend from 0, with the value of that rank among 1 to STATS_SAMPLES values. */
+void stats_select(const int64_t *values, size_t count, int64_t *ranks, size_t rank_count);
 
-/* Nearest rank. UNMEASURED when there are no values. */
+/* Nearest rank. UNMEASURED when there are no values. `percents` must ascend. */
 int64_t stats_percentile(const struct stats *stats, int percent);
 void stats_percentiles(const struct stats *stats, const int *percents, int64_t *values, size_t count);
 

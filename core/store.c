@@ -1,5 +1,7 @@
 #include "core/store.h"
 
+#include "core/stats.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <sys/mman.h>
@@ -218,13 +220,28 @@ bool lane_add_fact(struct lane *lane, int64_t time_ns, const struct fact *fact)
     return out;
 }
 
+/* Each munmap() interrupts the program's threads, so chunks that lie side by side go in one. */
+static void unmap_spent(struct store *store)
+{
+    int64_t *spent = store->spent, block_bytes = (int64_t)store->file.block_bytes;
+    qsort(spent, (size_t)store->spent_count, sizeof *spent, compare_values);
+    for (int64_t first = 0, end = 1; first < store->spent_count; first = end++) {
+        while (end < store->spent_count && spent[end] == spent[end - 1] + block_bytes)
+            end++;
+        munmap((void *)spent[first], (size_t)((end - first) * block_bytes));
+    }
+    store->spent_count = 0;
+}
+
 static void put_away(struct store *store, struct chunk *chunk)
 {
     struct chunk **kept = chunk->block >= store->file.header->ring_start ? list_append(&store->folded) : NULL;
     if (kept)
         *kept = chunk;
     else
-        munmap(chunk, store->file.block_bytes);
+        store->spent[store->spent_count++] = (intptr_t)chunk;
+    if (store->spent_count == MAX_SPENT)
+        unmap_spent(store);
 }
 
 static void retire(struct store *store, struct chunk *chunk)
@@ -393,7 +410,7 @@ void store_finalize(struct store *store, const struct fold *fold, enum end_reaso
         struct lane *lane = store->lanes[(*cursor)->lane];
         struct chunk *chunk = lane ? lane->oldest : NULL;
         if (chunk)
-            chunk->check = chunk_check(chunk, (uint32_t)(*cursor)->place.offset);
+            chunk->check = chunk_check(chunk, (uint32_t)cursor_place(*cursor).offset);
     }
     struct capture_header *header = store->file.header;
     header->live.end_reason = reason;
@@ -407,6 +424,7 @@ void store_finalize(struct store *store, const struct fold *fold, enum end_reaso
 void store_destroy(struct store *store)
 {
     size_t block_bytes = store->file.block_bytes;
+    unmap_spent(store);
     for (int64_t id = 0; id < store->lane_count; id++) {
         for (struct chunk *chunk = store->lanes[id]->oldest, *next; chunk; chunk = next) {
             next = chunk->next;

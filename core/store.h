@@ -11,12 +11,12 @@
 
 #include <semaphore.h>
 
-enum { MAX_SPARES = 32 };
+enum { MAX_SPARES = 32, MAX_SPENT = 32 };
 
 struct lane {
     uint8_t *at, *end;
     uint8_t *ready_until; /* a record that starts before this fits, and needs no context; else NULL */
-    struct chunk *chunk; /* `nowhere` until the first record */
+    struct chunk *chunk;  /* `nowhere` until the first record */
     int64_t thread, scope;
     struct codec codec;
     struct store *store;
@@ -41,6 +41,7 @@ struct store {
 
     /* The keeper's. A ring chunk is reusable once a checkpoint covers it. */
     LIST(struct chunk *) folded, reusable, checkpoints[2], unwritten; /* the last only if the file is mirrored */
+    int64_t spent[MAX_SPENT], spent_count; /* addresses of chunks that are yet to be unmapped */
 };
 
 struct store_plan {
@@ -76,9 +77,7 @@ ALWAYS_INLINE uint8_t *lane_open(struct lane *lane)
     uint8_t *at = lane->at;
     if (unlikely((uintptr_t)at >= (uintptr_t)lane->ready_until))
         return lane_make_room(lane, RECORD_MAX_BYTES);
-    if (!at)
-        __builtin_unreachable();
-    return at;
+    return never_null(at);
 }
 
 /* The lane's thread. The scope of the records that follow. */

@@ -1,6 +1,7 @@
 #include "core/tally.h"
 
 #include "core/account.h"
+#include "core/laps.h"
 #include "core/text.h"
 
 #define T struct command
@@ -58,6 +59,7 @@ void tally_reset(struct tally *tally, int64_t time_ns)
     fields_clear(&profile_layout, profile);
     fields_clear(&tally_layout, tally);
     profile->processes = processes;
+    tally->laps.count = 0;
     profile->memory = (struct memory){.peak_bytes = memory.live_bytes,
                                       .live_bytes = memory.live_bytes,
                                       .live_objects = memory.live_objects,
@@ -156,12 +158,27 @@ bool tally_take(void *tally, const struct record *record, bool last_try)
     return take(tally, record, last_try);
 }
 
-bool tally_fold(struct tally *tally, struct fold *fold, int64_t until_ns, int64_t most)
+bool tally_fold(struct tally *tally, struct fold *fold, int64_t until_ns, int64_t most_bytes)
 {
-    return fold_run_inline(fold, (struct sink){tally, take}, until_ns, most);
+    return fold_run_inline(fold, (struct sink){tally, take}, until_ns, most_bytes);
+}
+
+bool tally_copy(struct tally *to, struct tally *from)
+{
+    laps_settle(from);
+    bool whole = fields_copy(&tally_layout, to, from);
+    to->laps = (__typeof__(to->laps)){0};
+    return whole;
+}
+
+void tally_save(struct tally *tally, FILE *out)
+{
+    laps_settle(tally);
+    fields_save(&tally_layout, tally, out);
 }
 
 void tally_free(struct tally *tally)
 {
+    list_free(&tally->laps);
     fields_free(&tally_layout, tally);
 }

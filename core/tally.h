@@ -55,6 +55,15 @@ struct ledger {
     bool started, launched;
 };
 
+/* A launch that is yet to be added to its kernel. See core/laps.h. */
+struct lap {
+    int32_t row;
+    int16_t shape;
+    bool for_watch;
+    int64_t duration_ns;
+    int64_t other_ns; /* its start if it is for the watch, and its wait if it is for the statistics */
+};
+
 struct module {
     char *path, *build_id;
 };
@@ -75,6 +84,8 @@ struct tally {
     int64_t snapshots_seen, snapshot_stride, begin_cpu_ns;
     bool paused, shared_memory;
 
+    LIST(struct lap) laps; /* not in the layout, since they are settled before a copy or a save */
+
     /* If set, hears of every command that ends or will have no end recorded, and no statistics are kept. */
     void (*listener)(void *context, const struct command *command);
     void *listener_context;
@@ -89,17 +100,23 @@ bool tally_start(struct tally *tally, struct profile *intro);
 bool tally_take(void *tally, const struct record *record, bool last_try);
 
 /* fold_run() into this tally alone, and faster. */
-bool tally_fold(struct tally *tally, struct fold *fold, int64_t until_ns, int64_t most);
+bool tally_fold(struct tally *tally, struct fold *fold, int64_t until_ns, int64_t most_bytes);
 
 /* Forgets what was measured before `time_ns`. Names and live allocations stay. */
 void tally_reset(struct tally *tally, int64_t time_ns);
 
 /* The finished profile as of `end_ns`. The first uses the tally up; the second copies it, if memory allows. */
 void tally_finish(struct tally *tally, int64_t end_ns, struct profile *profile);
-bool tally_profile(const struct tally *tally, int64_t end_ns, struct profile *profile);
+bool tally_profile(struct tally *tally, int64_t end_ns, struct profile *profile);
 
 /* A command as `events` shows it, on the clock that `ledgers` has solved. The event borrows its name from the tally. */
 struct event tally_event(const struct tally *tally, struct ledger *ledger, const struct command *command);
+
+/* If memory is short it returns false, and `to` can only be freed. */
+bool tally_copy(struct tally *to, struct tally *from);
+
+/* As fields_load() reads it with `tally_layout`. */
+void tally_save(struct tally *tally, FILE *out);
 
 void tally_free(struct tally *tally);
 

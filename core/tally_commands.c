@@ -1,10 +1,9 @@
 /* Follows each command from its enqueue to its end. */
 #include "core/account.h"
-#include "core/tally.h"
+#include "core/laps.h"
 #include "core/text.h"
 
 enum { MAX_SHAPES = 128, MAX_SHAPES_IN_ALL = 2 * MAX_KERNELS, MAX_ERROR_CODES = 32 };
-enum { CACHE_LINE = 64, CACHED_SHAPES = 256 };
 
 /* No device's clock gets this far, so a time past it was never written. */
 #define DEVICE_TIME_LIMIT (UINT64_C(1) << 62)
@@ -42,6 +41,7 @@ static bool same_three(const int64_t a[3], const int64_t b[3])
 static int32_t add_shape(struct tally *tally, struct operation *kernel, const struct detail *detail, int64_t key)
 {
     size_t index = kernel->shape_keys.count;
+    lap_part_lone_shape(tally, kernel);
     struct shape *shape = list_reach(&kernel->shapes, index);
     if (!shape || !list_append(&kernel->shape_keys))
         return -1;
@@ -85,26 +85,6 @@ static void note_peak(struct mean_and_peak *of, double amount, double weight)
         of->peak = amount / weight;
 }
 
-/* With many kernels no row stays in the cache. Asking for all of one at once overlaps the misses. */
-static void prefetch_bytes(const void *start, size_t bytes)
-{
-    for (size_t at = 0; at < bytes; at += CACHE_LINE)
-        __builtin_prefetch((const char *)start + at, 1);
-}
-
-static __attribute__((noinline)) void prefetch_kernel(const struct operation *kernel)
-{
-    prefetch_bytes(kernel, sizeof *kernel);
-    const struct shape *shape = list_at(&kernel->shapes, kernel->last_shape);
-    if (!shape)
-        return;
-    prefetch_bytes(shape, sizeof *shape);
-    stats_prefetch(&kernel->time_ns);
-    stats_prefetch(&kernel->wait_ns);
-    stats_prefetch(&shape->time_ns);
-    __builtin_prefetch(list_last(&shape->watch.series), 1);
-}
-
 static void count_launch(struct tally *tally, struct operation *kernel, const struct detail *detail,
                          struct command *command)
 {
@@ -113,9 +93,8 @@ static void count_launch(struct tally *tally, struct operation *kernel, const st
     struct shape *shape = list_at(&kernel->shapes, command->shape);
     if (shape && !shape->count++)
         command->flags |= COMMAND_FIRST_OF_SHAPE;
-    command->work_items = detail->dimensions > 0;
-    for (int64_t i = 0; i < detail->dimensions; i++)
-        command->work_items *= detail->global[i];
+    command->work_items = detail->global[0] * (detail->dimensions > 1 ? detail->global[1] : 1) *
+                          (detail->dimensions > 2 ? detail->global[2] : 1);
     if (detail->flags & COMMAND_BOUND && tally->profile.session.options.detailed) {
         note_peak(&kernel->memory_bytes, (double)detail->bytes, 1);
         int64_t required = detail->bytes + detail->local_bytes + max64(kernel->metadata.local_memory_bytes, 0);
@@ -160,8 +139,10 @@ ALWAYS_INLINE void publish(struct tally *tally, const struct command *command)
 /* A named session may time fewer commands than the process does. */
 static bool is_sampled(const struct tally *tally, const struct record *record)
 {
+    if (likely(tally->profile.session.options.sample_rate >= 1))
+        return record->slot;
     double wanted = tally->profile.session.options.sample_rate * SAMPLE_SCALE;
-    return record->slot && (likely(wanted + 1 >= (double)tally->sample_rate) ||
+    return record->slot && (wanted + 1 >= (double)tally->sample_rate ||
                             (double)hash_below((uint64_t)tally->commands_ever, (uint64_t)tally->sample_rate) < wanted);
 }
 
@@ -239,8 +220,6 @@ bool tally_command(struct tally *tally, const struct record *record, bool last_t
     if (unlikely(wanted && !operation && !last_try))
         return false;
     tally->commands_ever++;
-    if (unlikely(tally->shapes > CACHED_SHAPES) && operation)
-        prefetch_kernel(operation);
     if (operation)
         begin_command(tally, record, operation, command);
     if (!operation || command->flight != IN_FLIGHT)
@@ -260,6 +239,7 @@ static void distrust_first(struct tally *tally, struct ledger *ledger)
     struct operation *operation = first ? operation_of(tally, first) : NULL;
     if (!operation || first->outcome != OUTCOME_SUCCEEDED)
         return;
+    laps_settle(tally);
     first->outcome = OUTCOME_UNTIMED;
     operation->untimed++;
     operation->timed_bytes = 0;
@@ -298,21 +278,17 @@ static bool take_times(struct tally *tally, struct ledger *ledger, struct comman
     return true;
 }
 
-static void count_times(struct operation *operation, struct ledger *ledger, const struct command *command)
+static void count_times(struct tally *tally, struct operation *operation, struct ledger *ledger,
+                        const struct command *command)
 {
     int64_t duration_ns = command->times[END] - command->times[START];
     ledger->timed++;
     clock_map_add_command(&ledger->clock, &command->sighting, command->times);
-    stats_add(&operation->time_ns, duration_ns);
-    if (likely(command->times[QUEUED] != UNMEASURED))
-        stats_add(&operation->wait_ns, command->times[START] - command->times[QUEUED]);
     if (command->kind == KIND_TRANSFER)
         operation->timed_bytes += command->bytes;
-    struct shape *shape = list_at(&operation->shapes, command->shape);
-    if (shape)
-        stats_add(&shape->time_ns, duration_ns);
     if (command->work_items > 0 && duration_ns)
         note_peak(&operation->work_items_per_second, (double)command->work_items, (double)duration_ns * 1e-9);
+    lap_count(tally, operation, command);
 }
 
 bool tally_done(struct tally *tally, const struct record *record)
@@ -342,7 +318,7 @@ bool tally_done(struct tally *tally, const struct record *record)
     if (tally->listener)
         return true;
     if (timed)
-        count_times(operation, ledger, command);
+        count_times(tally, operation, ledger, command);
     account_command(tally, ledger, command);
     return true;
 }

@@ -1,5 +1,6 @@
 /* Turns a tally's working state into a finished profile. */
 #include "core/account.h"
+#include "core/laps.h"
 #include "core/order.h"
 #include "core/real.h"
 #include "core/tally.h"
@@ -192,11 +193,12 @@ static void finish_mean(struct mean_and_peak *of)
 }
 
 /* A kernel's trend is that of its costliest work size, unless another that matters has changed. */
-static void finish_kernel(const struct tally *tally, struct operation *kernel)
+static void finish_kernel(struct tally *tally, struct operation *kernel)
 {
     int64_t best = -1;
     kernel->trend = (struct trend){TREND_UNKNOWN, 0, NAN};
     kernel->estimated_time_ns = UNMEASURED;
+    lap_part_lone_shape(tally, kernel);
     list_each(shape, &kernel->shapes) {
         shape->trend = watch_finish(&shape->watch, &kernel->anomalies, &shape->estimated_time_ns);
         list_each(stretch, &shape->watch.series)
@@ -350,6 +352,8 @@ void tally_finish(struct tally *tally, int64_t end_ns, struct profile *profile)
     tally->profile.capture.timeline_end_ns = UNMEASURED;
 
     account_close(tally, end_ns);
+    laps_settle(tally);
+    list_free(&tally->laps);
     finish_events(tally);
     for (size_t i = 0; i < tally->profile.devices.count && i < tally->ledgers.count; i++)
         finish_device(tally, &tally->profile.devices.items[i], &tally->ledgers.items[i]);
@@ -367,10 +371,10 @@ void tally_finish(struct tally *tally, int64_t end_ns, struct profile *profile)
     profile_derive(profile);
 }
 
-bool tally_profile(const struct tally *tally, int64_t end_ns, struct profile *profile)
+bool tally_profile(struct tally *tally, int64_t end_ns, struct profile *profile)
 {
     struct tally copy;
-    bool whole = fields_copy(&tally_layout, &copy, tally);
+    bool whole = tally_copy(&copy, tally);
     if (whole)
         tally_finish(&copy, end_ns, profile);
     tally_free(&copy);

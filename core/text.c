@@ -33,12 +33,16 @@ char *text_copy(const char *text)
     if (!text)
         return NULL;
     size_t size = 1;
+    bool valid = true;
     uint32_t character;
     for (const char *at = text; *at;) {
         int length = decode(at, &character);
         size += length ? (size_t)length : strlen(replacement);
         at += length ? length : 1;
+        valid &= length > 0;
     }
+    if (valid)
+        return strdup(text);
     char *copy = malloc(size), *out = copy;
     if (!copy)
         return NULL;

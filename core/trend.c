@@ -63,10 +63,10 @@ ALWAYS_INLINE void accept(struct watch *watch, int64_t time_ns, double value)
     if (unlikely(!stretch || stretch->count >= watch->stretch_length)) {
         if (watch->series.count >= MAX_STRETCHES)
             pair_stretches(watch);
-        stretch = list_append(&watch->series);
+        stretch = list_push(&watch->series);
         if (!stretch)
             return;
-        stretch->time_ns = time_ns;
+        *stretch = (struct stretch){.time_ns = time_ns};
     }
     stretch->count++;
     stretch->log_sum += value;
@@ -97,16 +97,16 @@ static void report(const struct watch *watch, struct anomalies *anomalies, struc
 /* Takes the median and its absolute deviation from the held launches, which a few slow ones cannot move. */
 static void set_level(struct watch *watch)
 {
-    int64_t sorted[BASELINE];
+    int64_t values[BASELINE];
     size_t skipped = watch->held.count > 1, count = (size_t)min64((int64_t)(watch->held.count - skipped), BASELINE);
+    int64_t median_ns = (int64_t)(count - 1) / 2, median_deviation = (int64_t)count / 2;
     for (size_t i = 0; i < count; i++)
-        sorted[i] = watch->held.items[skipped + i].duration_ns;
-    qsort(sorted, count, sizeof *sorted, compare_values);
-    watch->level = log_of(sorted[(count - 1) / 2]);
+        values[i] = watch->held.items[skipped + i].duration_ns;
+    stats_select(values, count, &median_ns, 1);
+    watch->level = log_of(median_ns);
     for (size_t i = 0; i < count; i++)
-        sorted[i] = round64(fabs(log_of(sorted[i]) - watch->level) * 1e9);
-    qsort(sorted, count, sizeof *sorted, compare_values);
-    int64_t median_deviation = sorted[count / 2];
+        values[i] = round64(fabs(log_of(values[i]) - watch->level) * 1e9);
+    stats_select(values, count, &median_deviation, 1);
     watch->spread = 1.18e-9 * (double)median_deviation;
 }
 
@@ -134,7 +134,7 @@ void watch_add(struct watch *watch, struct anomalies *anomalies, int64_t time_ns
         accept(watch, time_ns, value);
         return;
     }
-    struct anomaly *launch = list_append(&watch->held);
+    struct anomaly *launch = list_push(&watch->held);
     if (launch)
         *launch = (struct anomaly){.time_ns = time_ns, .duration_ns = duration_ns};
     if (watch->held.count >= BASELINE) {

@@ -26,29 +26,50 @@ ALWAYS_INLINE uint8_t *put_signed(uint8_t *out, int64_t value)
     return put_unsigned(out, (uint64_t)value << 1 ^ (uint64_t)(value >> 63));
 }
 
-ALWAYS_INLINE uint64_t get_unsigned(struct input *input)
+/* The take functions check no bounds, and read VARINT_MAX_BYTES at most. */
+ALWAYS_INLINE uint64_t take_unsigned(const uint8_t **at)
 {
-    if (likely(input->at < input->end && *input->at < 0x80))
-        return *input->at++;
-    if (likely(input->end - input->at >= 2 && input->at[1] < 0x80)) {
-        input->at += 2;
-        return (input->at[-2] & 0x7fU) | (uint64_t)input->at[-1] << 7;
+    uint64_t value = *(*at)++;
+    if (likely(value < 0x80))
+        return value;
+    value -= 0x80;
+    for (int shift = 7; shift < 64; shift += 7) {
+        uint64_t byte = *(*at)++;
+        value |= (byte & 0x7f) << shift;
+        if (likely(byte < 0x80))
+            break;
     }
-    uint64_t value = 0;
-    for (int shift = 0; shift < 64 && input->at < input->end; shift += 7) {
-        uint8_t byte = *input->at++;
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return value;
-    }
-    input->bad = true;
-    return 0;
+    return value;
 }
 
-ALWAYS_INLINE int64_t get_signed(struct input *input)
+ALWAYS_INLINE int64_t from_zigzag(uint64_t value)
 {
-    uint64_t value = get_unsigned(input);
     return (int64_t)(value >> 1 ^ -(value & 1));
+}
+
+ALWAYS_INLINE int64_t take_signed(const uint8_t **at)
+{
+    return from_zigzag(take_unsigned(at));
+}
+
+static inline uint64_t get_unsigned(struct input *input)
+{
+    ptrdiff_t left = input->end - input->at;
+    if (likely(left >= VARINT_MAX_BYTES))
+        return take_unsigned(&input->at);
+    uint8_t padded[VARINT_MAX_BYTES] = {0};
+    const uint8_t *at = left > 0 ? memcpy(padded, input->at, (size_t)left) : padded;
+    uint64_t value = take_unsigned(&at);
+    input->bad |= at - padded > left;
+    if (input->bad)
+        return 0;
+    input->at += at - padded;
+    return value;
+}
+
+static inline int64_t get_signed(struct input *input)
+{
+    return from_zigzag(get_unsigned(input));
 }
 
 /* A count of things that each take a byte or more, so it cannot exceed what is left. */

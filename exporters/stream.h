@@ -24,15 +24,20 @@ static inline void line_start(struct line *line, FILE *out)
 void line_flush(struct line *line);
 void line_add_long(struct line *line, const char *text, size_t length);
 
-ALWAYS_INLINE void line_add(struct line *line, const char *text)
+ALWAYS_INLINE void line_add_bytes(struct line *line, const char *text, size_t length)
 {
-    size_t length = strlen(text);
-    if (unlikely(length > (size_t)(line->bytes + sizeof line->bytes - line->at))) {
+    char *out = line->at;
+    if (unlikely(length > (size_t)(line->bytes + sizeof line->bytes - out))) {
         line_add_long(line, text, length);
         return;
     }
-    memcpy(line->at, text, length);
-    line->at += length;
+    memcpy(out, text, length);
+    line->at = out + length;
+}
+
+ALWAYS_INLINE void line_add(struct line *line, const char *text)
+{
+    line_add_bytes(line, text, strlen(text));
 }
 
 /* Writes `unmeasured` in place of UNMEASURED. */

@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-enum { FLUSH_EVERY = 2048, MOST_HELD = 131072, QUEUE_BUCKETS = 1024, RECORDS_PER_STEP = 1 << 20 };
+enum { FLUSH_EVERY = 2048, MOST_HELD = 131072, QUEUE_BUCKETS = 1024, BYTES_PER_STEP = 4 << 20 };
 
 /* Mapping clocks can make two commands of an in-order queue overlap by this much. */
 #define MAPPING_JITTER_NS (2 * MICROSECOND)
@@ -214,7 +214,7 @@ static void walk_records(struct walk *walk, struct capture *capture, double done
     begin_process(walk, process);
 
     struct fold fold = {.source = capture_source(capture)};
-    while (fold_run(&fold, (struct sink){walk, take}, replay_timeline_end_ns(capture), RECORDS_PER_STEP))
+    while (fold_run(&fold, (struct sink){walk, take}, replay_timeline_end_ns(capture), BYTES_PER_STEP))
         if (walk->job->progress)
             walk->job->progress(done + share * (double)fold.folded_bytes /
                                            (double)(capture->records.count * capture->header->block_bytes));

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SHORTEST_BASELINE_NS (2 * MILLISECOND)
+#define SHORTEST_BASELINE_NS (250 * MICROSECOND)
 #define LONGEST_LEASE_NS SECOND
 #define LARGEST_ERROR_NS (20 * MICROSECOND)
 

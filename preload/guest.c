@@ -7,6 +7,7 @@ enum { MAX_QUIET_THREADS = 4, STARTING = 0, GONE = -1 };
 
 static struct {
     void *(*function)(void *);
+    const char *name;
     _Atomic pid_t id;
 } quiet[MAX_QUIET_THREADS];
 static _Atomic int quiet_started;
@@ -15,6 +16,7 @@ static void *run_quietly(void *slot)
 {
     __typeof__(*quiet) *own = slot;
     own->id = gettid();
+    pthread_setname_np(pthread_self(), own->name);
     return own->function(NULL);
 }
 
@@ -42,17 +44,16 @@ bool start_quiet_thread(void *(*function)(void *), const char *name)
     if (slot >= MAX_QUIET_THREADS)
         return false;
     quiet[slot].function = function;
+    quiet[slot].name = name;
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
     bool started = !pthread_create(&thread, NULL, run_quietly, &quiet[slot]);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started) {
-        pthread_setname_np(thread, name);
+    if (started)
         pthread_detach(thread);
-    } else {
+    else
         quiet[slot].id = GONE;
-    }
     return started;
 }

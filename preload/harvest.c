@@ -63,7 +63,8 @@ struct stream *stream_find(struct thread *thread, struct queue *queue)
             return NULL;
         }
         *blank = (struct pending){.slot = blank->slot};
-        *stream = (struct stream){blank, blank, queue, thread, .harvest_at = PUSHES_WHILE_ABREAST, .next = queue->streams};
+        *stream =
+            (struct stream){blank, blank, queue, thread, .harvest_at = PUSHES_WHILE_ABREAST, .next = queue->streams};
         while (!atomic_compare_exchange_weak(&queue->streams, &stream->next, stream))
             ;
     }
@@ -106,7 +107,8 @@ struct ending {
 ALWAYS_INLINE void read_time(cl_event event, int which, int64_t *time)
 {
     *time = 0;
-    if (unlikely(next.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_QUEUED + (cl_uint)which, sizeof *time, time, NULL)))
+    if (unlikely(next.clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_QUEUED + (cl_uint)which, sizeof *time, time,
+                                              NULL)))
         *time = 0;
 }
 

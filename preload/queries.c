@@ -1,6 +1,7 @@
 #include "preload/queries.h"
 
 #include "core/diagnosis.h"
+#include "core/laps.h"
 #include "core/text.h"
 #include "exporters/export.h"
 #include "exporters/json.h"
@@ -148,8 +149,9 @@ static void visit_scopes(const scope_list *scopes, visitor_fn *visit, void *stat
 }
 
 /* Counts and times are in the tally as they are, so these queries need no finished profile. */
-static void visit_operations(const struct session *session, bool with_api, visitor_fn *visit, void *state)
+static void visit_operations(struct session *session, bool with_api, visitor_fn *visit, void *state)
 {
+    laps_settle(&session->tally);
     const struct profile *profile = session->completed ? &session->profile : &session->tally.profile;
     each_operation(operation, profile)
         if (operation->name && operation->count)

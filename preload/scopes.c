@@ -70,7 +70,8 @@ int scopes_open(const char *name)
 }
 
 /* Leaves the lane in the scope `then`. */
-ALWAYS_INLINE void record(struct lane *lane, int64_t end_ns, int64_t duration_ns, int64_t inner_ns, int32_t id, int64_t then)
+ALWAYS_INLINE void record(struct lane *lane, int64_t end_ns, int64_t duration_ns, int64_t inner_ns, int32_t id,
+                          int64_t then)
 {
     /* A scope's own record needs no context, and writing one for it would double its size. */
     lane_set_scope(lane, lane->codec.scope);
