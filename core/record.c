@@ -1,5 +1,22 @@
 #include "core/record_read.h"
 
+__attribute__((noinline)) uint8_t *put_changes(uint8_t *out, struct codec *codec, unsigned index, const struct detail *detail)
+{
+    const int64_t *now = (const int64_t *)detail;
+    int64_t *before = (int64_t *)&codec->recent[index];
+    uint64_t changed = 0;
+#pragma GCC unroll 32
+    for (int i = 0; i < DETAIL_MEMBERS; i++)
+        changed |= (uint64_t)(now[i] != before[i]) << i;
+    out = put_unsigned(out, changed * RECENT_DETAILS + index);
+    for (; changed; changed &= changed - 1) {
+        int i = __builtin_ctzll(changed);
+        out = put_signed(out, now[i] - before[i]);
+        before[i] = now[i];
+    }
+    return out;
+}
+
 size_t fact_bytes(const struct fact *fact, size_t text_bytes)
 {
     size_t bytes = RECORD_MAX_BYTES;

@@ -130,31 +130,21 @@ ALWAYS_INLINE uint8_t *put_call(uint8_t *out, struct codec *codec, int64_t time_
     return put_unsigned(put_signed(put_unsigned(out, api), status), (uint64_t)site);
 }
 
+/* Writes how `detail` differs from the recent one at `index`, which it then replaces. */
+uint8_t *put_changes(uint8_t *out, struct codec *codec, unsigned index, const struct detail *detail);
+
 ALWAYS_INLINE uint8_t *put_command(uint8_t *out, struct codec *codec, int64_t time_ns, int64_t duration_ns,
                                    int64_t slot, const struct detail *detail)
 {
-    uint64_t index = (uint64_t)(detail->kernel + detail->api + 5 * detail->queue + 3 * detail->site) % RECENT_DETAILS;
-    const int64_t *now = (const int64_t *)detail;
-    int64_t *before = (int64_t *)&codec->recent[index], differences = 0;
+    unsigned index = (unsigned)(detail->kernel + detail->api + 5 * detail->queue + 3 * detail->site) % RECENT_DETAILS;
+    const int64_t *now = (const int64_t *)detail, *before = (const int64_t *)&codec->recent[index];
     out = put_head(out, codec, RECORD_COMMAND, time_ns);
     out = put_unsigned(put_duration(out, duration_ns), (uint64_t)slot);
 #pragma GCC unroll 32
     for (int i = 0; i < DETAIL_MEMBERS; i++)
-        differences |= now[i] ^ before[i];
-    if (likely(!differences))
-        return put_unsigned(out, index);
-
-    uint64_t changed = 0;
-#pragma GCC unroll 32
-    for (int i = 0; i < DETAIL_MEMBERS; i++)
-        changed |= (uint64_t)(now[i] != before[i]) << i;
-    out = put_unsigned(out, changed * RECENT_DETAILS + index);
-    for (; changed; changed &= changed - 1) {
-        int i = __builtin_ctzll(changed);
-        out = put_signed(out, now[i] - before[i]);
-        before[i] = now[i];
-    }
-    return out;
+        if (unlikely(now[i] != before[i]))
+            return put_changes(out, codec, index, detail);
+    return put_unsigned(out, index);
 }
 
 ALWAYS_INLINE uint8_t *put_done(uint8_t *out, struct codec *codec, int64_t time_ns, int64_t slot, int64_t status,

@@ -15,7 +15,7 @@ struct input {
 
 ALWAYS_INLINE uint8_t *put_unsigned(uint8_t *out, uint64_t value)
 {
-    for (; value >= 0x80; value >>= 7)
+    for (; unlikely(value >= 0x80); value >>= 7)
         *out++ = (uint8_t)(value | 0x80);
     *out++ = (uint8_t)value;
     return out;

@@ -20,9 +20,9 @@ bool waits_elsewhere(cl_command_queue queue, cl_uint count, const cl_event *list
  */
 ALWAYS_INLINE struct pending *hold_event(struct enqueue *command, struct stream **stream)
 {
-    if (command->detail.status != CL_SUCCESS || command->call.duration_ns < 0 || !command->event || !*command->event)
+    if (unlikely(command->detail.status != CL_SUCCESS || command->call.duration_ns < 0 || !command->event || !*command->event))
         return NULL;
-    *stream = command->queue ? stream_of(command->thread, command->queue) : NULL;
+    *stream = likely(command->queue) ? stream_of(command->thread, command->queue) : NULL;
     struct pending *spare = likely(*stream) ? pending_take(command->thread) : NULL;
     if (unlikely(!spare)) {
         run_count_loss(LOSS_OBJECTS);
@@ -48,7 +48,7 @@ ALWAYS_INLINE void record_command(struct enqueue *command)
         detail->queue = load_relaxed(&queue->id);
         detail->device = load_relaxed(&queue->device);
         detail->flags |= load_relaxed(&queue->is_out_of_order) ? COMMAND_OUT_OF_ORDER : 0;
-        if (command->wait_count && !detail->status &&
+        if (unlikely(command->wait_count) && !detail->status &&
             waits_elsewhere(command->queue_handle, command->wait_count, command->wait_list)) {
             detail->flags |= COMMAND_DEPENDENT;
             store_relaxed(&queue->dependent, true);

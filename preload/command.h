@@ -40,20 +40,26 @@ ALWAYS_INLINE void command_prepare(struct enqueue *command, enum api api, enum c
     struct thread *thread = thread_get();
     unsigned mode = mode_now();
     /* A driver that is linked directly may carry out one enqueue function by calling another. */
-    command->is_command = thread && !thread->enqueuing++ && mode_records(mode, mode_for_kind(kind));
+    command->is_command = likely(thread) && likely(!thread->enqueuing++) && likely(mode_records(mode, mode_for_kind(kind)));
     bool recorded = command->is_command || (thread && mode_records(mode, MODE_DETAILED));
     command->thread = thread;
-    command->call = (struct call){.thread = recorded ? thread : NULL, .api = api};
+    command->call.thread = recorded ? thread : NULL;
+    command->call.api = api;
     command->event = event;
     command->queue = recorded || blocking ? queue_find(queue) : NULL;
     command->detail.flags = blocking ? COMMAND_BLOCKING : 0;
     if (blocking)
         harvest_before_wait(command->queue);
-    if (!recorded)
+    if (unlikely(!recorded))
         return;
-    command->call.site = mode & MODE_DETAILED ? CALL_SITE() : 0;
-    command->detail =
-        (struct detail){.api = api, .kind = kind, .site = command->call.site, .flags = command->detail.flags};
+    /* Word by word: for a literal the compiler picks a string instruction, which is slow to start. */
+#pragma GCC unroll 32
+    for (int i = 0; i < DETAIL_MEMBERS; i++)
+        ((int64_t *)&command->detail)[i] = 0;
+    command->detail.api = api;
+    command->detail.kind = kind;
+    command->detail.flags = blocking ? COMMAND_BLOCKING : 0;
+    command->detail.site = command->call.site = mode & MODE_DETAILED ? CALL_SITE() : 0;
     command->queue_handle = queue;
     command->wait_count = wait_count;
     command->wait_list = wait_list;
@@ -63,11 +69,12 @@ ALWAYS_INLINE void command_prepare(struct enqueue *command, enum api api, enum c
 
 ALWAYS_INLINE void command_start(struct enqueue *command)
 {
-    if (!command->call.thread)
+    if (unlikely(!command->call.thread))
         return;
-    call_open(&command->call, thread_samples(command->thread, mode_now()));
-    if (command->is_command && command->call.start_ns != UNMEASURED && !command->event)
+    bool timed = thread_samples(command->thread, mode_now());
+    if (command->is_command && timed && !command->event)
         command->event = &command->own_event;
+    call_open(&command->call, timed);
 }
 
 #define command_begin(command, ...) (command_prepare(command, __VA_ARGS__), command_start(command))
@@ -76,10 +83,10 @@ ALWAYS_INLINE void command_start(struct enqueue *command)
 ALWAYS_INLINE bool command_returned(struct enqueue *command, cl_int status)
 {
     command->detail.status = status;
-    if (!command->call.thread)
+    if (unlikely(!command->call.thread))
         return false;
     call_close(&command->call);
-    bool accepted = command->is_command && status == CL_SUCCESS;
+    bool accepted = likely(command->is_command) && likely(status == CL_SUCCESS);
     if (unlikely(accepted && !command->queue))
         command->queue = queue_discover(command->queue_handle);
     return accepted;
