@@ -42,8 +42,9 @@ struct field {
     uint16_t offset, length;
     enum field_type type : 8;
     enum merge_rule merge : 8;
-    bool hidden; /* working state that JSON leaves out */
-    bool kept;   /* outlasts fields_clear(), which still clears the rows of such a list */
+    uint8_t name_length;
+    bool hidden : 1; /* working state that JSON leaves out */
+    bool kept : 1;   /* outlasts fields_clear(), which still clears the rows of such a list */
 };
 
 struct layout {
@@ -53,7 +54,7 @@ struct layout {
 
 #define FIELD(key, kind, member, ...)                                                                                  \
     {                                                                                                                  \
-        .name = key, .type = kind, .offset = offsetof(T, member), __VA_ARGS__                                          \
+        .name = key, .name_length = sizeof(key) - 1, .type = kind, .offset = offsetof(T, member), __VA_ARGS__                                          \
     }
 #define INT(member, ...) FIELD(#member, FIELD_INT, member, __VA_ARGS__)
 #define SMALL(member, ...) FIELD(#member, FIELD_SMALL, member, HIDDEN, __VA_ARGS__)

@@ -110,7 +110,7 @@ void tally_finish(struct tally *tally, int64_t end_ns, struct profile *profile);
 bool tally_profile(struct tally *tally, int64_t end_ns, struct profile *profile);
 
 /* A command as `events` shows it, on the clock that `ledgers` has solved. The event borrows its name from the tally. */
-struct event tally_event(const struct tally *tally, struct ledger *ledger, const struct command *command);
+void tally_event(const struct tally *tally, struct ledger *ledger, const struct command *command, struct event *event);
 
 /* If memory is short it returns false, and `to` can only be freed. */
 bool tally_copy(struct tally *to, struct tally *from);

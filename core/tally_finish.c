@@ -46,42 +46,42 @@ static bool times_all_calls(const struct tally *tally)
     return tally->profile.session.options.sample_rate >= 1 && tally->profile.session.options.detailed;
 }
 
-struct event tally_event(const struct tally *tally, struct ledger *ledger, const struct command *command)
+void tally_event(const struct tally *tally, struct ledger *ledger, const struct command *command, struct event *event)
 {
     const struct process *process = list_at(&tally->profile.processes, 0);
     bool own = command->kind == KIND_USER;
-    struct event event = {.kind = clamp64(command->kind, 0, KIND_USER),
-                          .status = clamp64(command->outcome, 0, OUTCOME_UNSAMPLED),
-                          .error = measured_if(command->error, command->error),
-                          .pid = process ? process->pid : UNMEASURED,
-                          .device = measured_if(!own, command->device),
-                          .queue = measured_if(!own, command->queue),
-                          .thread = command->thread,
-                          .call_ns = since_begin(tally, command->sighting.call_ns),
-                          .return_ns = measured_if(command->sighting.call_ns != UNMEASURED,
-                                                   since_begin(tally, command->sighting.return_ns)),
-                          .times = {UNMEASURED, UNMEASURED, UNMEASURED, UNMEASURED},
-                          .bytes = measured_if(command->kind == KIND_TRANSFER, command->bytes)};
+    event->kind = clamp64(command->kind, 0, KIND_USER);
+    event->status = clamp64(command->outcome, 0, OUTCOME_UNSAMPLED);
+    event->error = measured_if(command->error, command->error);
+    event->pid = process ? process->pid : UNMEASURED;
+    event->device = measured_if(!own, command->device);
+    event->queue = measured_if(!own, command->queue);
+    event->thread = command->thread;
+    event->call_ns = since_begin(tally, command->sighting.call_ns);
+    event->return_ns = measured_if(event->call_ns != UNMEASURED, since_begin(tally, command->sighting.return_ns));
+    event->bytes = measured_if(command->kind == KIND_TRANSFER, command->bytes);
+    event->global = event->local = (struct sizes){0};
+    for (int i = QUEUED; i < TIME_COUNT; i++)
+        event->times[i] = UNMEASURED;
     if (own) {
         const struct scope *timer = list_at(&tally->profile.scopes, command->row);
-        event.name = timer ? timer->name : NULL;
-        event.times[START] = event.call_ns;
-        event.times[END] = event.return_ns;
-        return event;
+        event->name = timer ? timer->name : NULL;
+        event->times[START] = event->call_ns;
+        event->times[END] = event->return_ns;
+        return;
     }
     const struct operation *operation = operation_of(tally, command);
     const struct shape *shape = operation ? list_at(&operation->shapes, command->shape) : NULL;
-    event.name = operation ? operation->name : NULL;
+    event->name = operation ? operation->name : NULL;
     if (shape) {
-        event.global = shape->global;
-        event.local = shape->local;
+        event->global = shape->global;
+        event->local = shape->local;
     }
     if (ledger && command->outcome == OUTCOME_SUCCEEDED) {
-        clock_map_apply(&ledger->clock, &ledger->line, &command->sighting, command->times, event.times);
+        clock_map_apply(&ledger->clock, &ledger->line, &command->sighting, command->times, event->times);
         for (int i = QUEUED; i < TIME_COUNT; i++)
-            event.times[i] = since_begin(tally, event.times[i]);
+            event->times[i] = since_begin(tally, event->times[i]);
     }
-    return event;
 }
 
 static void add_events(struct tally *tally, event_list *events, const command_list *commands, size_t key_offset,
@@ -95,7 +95,7 @@ static void add_events(struct tally *tally, event_list *events, const command_li
             break;
         }
         const struct command *command = &commands->items[order[i].index];
-        *event = tally_event(tally, list_at(&tally->ledgers, command->device), command);
+        tally_event(tally, list_at(&tally->ledgers, command->device), command, event);
         event->name = event->name ? strdup(event->name) : NULL;
     }
     free(order);

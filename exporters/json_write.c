@@ -62,13 +62,18 @@ void line_add_sizes(struct line *line, const struct sizes *sizes)
 }
 
 /* `name` is one of ours, which needs no escapes. */
+ALWAYS_INLINE void add_sized_key(struct line *line, bool first, const char *name, size_t length)
+{
+    char *out = line_room(line, length + strlen(",\"\":"));
+    *out = ',';
+    out += !first;
+    *out++ = '"';
+    line->at = mempcpy(mempcpy(out, name, length), "\":", 2);
+}
+
 ALWAYS_INLINE void add_key(struct line *line, bool first, const char *name)
 {
-    if (!first)
-        line_add(line, ",");
-    line_add(line, "\"");
-    line_add(line, name);
-    line_add(line, "\":");
+    add_sized_key(line, first, name, strlen(name));
 }
 
 static void add_named_number(struct line *line, bool first, const char *name, int64_t number)
@@ -210,8 +215,11 @@ void line_add_fields(struct line *line, const struct layout *layout, const void 
             const void *member = field_in(field, object);
             if (field->hidden || (layout == &event_layout && event_lacks(object, field, member)))
                 continue;
-            add_key(line, first, field->name);
-            add_member(line, field, member);
+            add_sized_key(line, first, field->name, field->name_length);
+            if (field->type == FIELD_INT)
+                line_add_number(line, *(const int64_t *)member, "null");
+            else
+                add_member(line, field, member);
             first = false;
         }
         line_add(line, "}");

@@ -13,14 +13,11 @@ void line_flush(struct line *line)
 void line_add_long(struct line *line, const char *text, size_t length)
 {
     line_flush(line);
-    if (length > sizeof line->bytes)
-        fwrite_unlocked(text, 1, length, line->out);
-    else
-        line->at = mempcpy(line->at, text, length);
+    fwrite_unlocked(text, 1, length, line->out);
 }
 
 /* The eight digits of a number below 10^8, one to a byte with the first lowest. Each step halves all groups at once. */
-static uint64_t spread_digits(uint64_t number)
+ALWAYS_INLINE uint64_t spread_digits(uint64_t number)
 {
     uint64_t fours = number / 10000 | number % 10000 << 32;
     uint64_t hundreds = fours * 10486 >> 20 & 0x7f0000007f;
@@ -29,17 +26,32 @@ static uint64_t spread_digits(uint64_t number)
     return tens | (twos - tens * 10) << 8;
 }
 
-/* Writes 8 bytes at least. */
+/* Of a number below 10^8. It is known long before the digits are, and what follows waits only for this. */
+static int count_digits(uint32_t number)
+{
+    static const uint32_t powers[] = {0, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
+    int least = (32 - __builtin_clz(number | 1)) * 1233 >> 12;
+    return least + (number >= powers[least]);
+}
+
+/* Writes 8 bytes, and keeps the last `count` digits. */
+ALWAYS_INLINE char *put_group(char *out, uint64_t number, int count)
+{
+    uint64_t digits = htole64((spread_digits(number) | 0x3030303030303030) >> (64 - 8 * count));
+    memcpy(out, &digits, sizeof digits);
+    return out + count;
+}
+
 static char *put_digits(char *out, uint64_t number)
 {
     const uint64_t eight_digits = 100000000;
-    uint64_t digits = spread_digits(number % eight_digits);
-    int zero_bits = number < eight_digits ? __builtin_ctzll(digits | UINT64_C(1) << 56) & ~7 : 0;
-    if (number >= eight_digits)
-        out = put_digits(out, number / eight_digits);
-    digits = htole64((digits | 0x3030303030303030) >> zero_bits);
-    memcpy(out, &digits, sizeof digits);
-    return out + sizeof digits - zero_bits / 8;
+    if (number < 10) {
+        *out = (char)('0' + number);
+        return out + 1;
+    }
+    if (number < eight_digits)
+        return put_group(out, number, count_digits((uint32_t)number));
+    return put_group(put_digits(out, number / eight_digits), number % eight_digits, 8);
 }
 
 void line_add_number(struct line *line, int64_t number, const char *unmeasured)
@@ -49,11 +61,12 @@ void line_add_number(struct line *line, int64_t number, const char *unmeasured)
         line_add(line, unmeasured);
         return;
     }
-    if (unlikely(line->bytes + sizeof line->bytes - line->at < ROOM))
-        line_flush(line);
-    char *out = line->at;
-    *out = '-';
-    line->at = put_digits(out + (number < 0), (uint64_t)(number < 0 ? -number : number));
+    char *out = line_room(line, ROOM);
+    if (unlikely(number < 0)) {
+        *out++ = '-';
+        number = -number;
+    }
+    line->at = put_digits(out, (uint64_t)number);
 }
 
 void line_add_json_text(struct line *line, const char *text)

@@ -24,20 +24,21 @@ static inline void line_start(struct line *line, FILE *out)
 void line_flush(struct line *line);
 void line_add_long(struct line *line, const char *text, size_t length);
 
-ALWAYS_INLINE void line_add_bytes(struct line *line, const char *text, size_t length)
+/* Where a short piece of up to `length` bytes goes. The caller moves `at` past what it writes. */
+ALWAYS_INLINE char *line_room(struct line *line, size_t length)
 {
-    char *out = line->at;
-    if (unlikely(length > (size_t)(line->bytes + sizeof line->bytes - out))) {
-        line_add_long(line, text, length);
-        return;
-    }
-    memcpy(out, text, length);
-    line->at = out + length;
+    if (unlikely(length > (size_t)(line->bytes + sizeof line->bytes - line->at)))
+        line_flush(line);
+    return line->at;
 }
 
 ALWAYS_INLINE void line_add(struct line *line, const char *text)
 {
-    line_add_bytes(line, text, strlen(text));
+    size_t length = strlen(text);
+    if (unlikely(length > sizeof line->bytes))
+        line_add_long(line, text, length);
+    else
+        line->at = mempcpy(line_room(line, length), text, length);
 }
 
 /* Writes `unmeasured` in place of UNMEASURED. */

@@ -123,9 +123,10 @@ static void hear_command(void *context, const struct command *command)
     const struct operation *operation = command->kind == KIND_USER ? NULL : operation_of(&walk->tally, command);
     const struct device *device = operation ? list_at(&walk->tally.profile.devices, command->device) : NULL;
     struct ledger *ledger = list_at(&walk->whole.ledgers, command->device);
-    struct timeline_command heard = {
-        tally_event(&walk->tally, ledger && ledger->clock.knots.count ? ledger : NULL, command),
-        .device = device ? device->name : NULL};
+    struct timeline_command heard;
+    tally_event(&walk->tally, ledger && ledger->clock.knots.count ? ledger : NULL, command, &heard.event);
+    heard.device = device ? device->name : NULL;
+    heard.row = 0;
     /* The first of a device's commands passes for timed until the second shows the same times. */
     if (operation && heard.event.status == OUTCOME_SUCCEEDED && heard.event.times[START] == UNMEASURED)
         heard.event.status = OUTCOME_UNTIMED;

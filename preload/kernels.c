@@ -158,7 +158,7 @@ ALWAYS_INLINE void bind_argument(cl_kernel handle, cl_uint index, struct argumen
         rebind(kernel, index, now);
 }
 
-cl_int on_clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void *value)
+static __attribute__((noinline)) cl_int set_argument(cl_kernel kernel, cl_uint index, size_t size, const void *value)
 {
     struct call call = call_begin(API_clSetKernelArg);
     cl_int status = call_end_inline(&call, next.clSetKernelArg(kernel, index, size, value));
@@ -174,6 +174,13 @@ cl_int on_clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const voi
                   object ? (struct argument){handle, load_relaxed(&object->bytes)}
                          : (struct argument){NULL, size == sizeof(cl_mem) ? 0 : (int64_t)size});
     return status;
+}
+
+/* The most frequent call of all, which the lightest mode passes on with one jump. */
+cl_int on_clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void *value)
+{
+    bool ignored = (mode_now() & (MODE_OPEN | MODE_DETAILED | MODE_ARGUMENTS)) == MODE_OPEN;
+    return ignored ? next.clSetKernelArg(kernel, index, size, value) : set_argument(kernel, index, size, value);
 }
 
 void kernel_bind_pointer(cl_kernel handle, cl_uint index, const void *pointer)
