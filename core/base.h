@@ -23,6 +23,8 @@
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+/* A variable that every process which loads the library touches. They share one page, which loading has written to. */
+#define EARLY __attribute__((section(".data.early")))
 #define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
 
 #define load_relaxed(object) atomic_load_explicit(object, memory_order_relaxed)

@@ -37,8 +37,10 @@ enum merge_rule {
 /* Small, because every process that loads the library relocates all of these. */
 struct field {
     const char *name;
-    const struct layout *layout;
-    const char *const *names;
+    union {
+        const struct layout *layout;
+        const char *const *names;
+    };
     uint16_t offset, length;
     enum field_type type : 8;
     enum merge_rule merge : 8;

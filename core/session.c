@@ -8,7 +8,7 @@
 __attribute__((cold)) void make_uuid(char text[37])
 {
     /* The kernel gave this process 16 random bytes. Hashing hides them, since they also seed the stack guard. */
-    static _Atomic uint64_t made;
+    static EARLY _Atomic uint64_t made;
     uint64_t seed = hash_word(hash_word(made++, (uint64_t)getpid()), (uint64_t)read_clock_ns(CLOCK_REALTIME));
     const char *pattern = "xxxxxxxx-xxxx-4xxx-yxxx-xxxxxxxxxxxx";
     uint64_t halves[2];

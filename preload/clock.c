@@ -9,7 +9,7 @@
 #define LONGEST_LEASE_NS SECOND
 #define LARGEST_ERROR_NS (20 * MICROSECOND)
 
-struct host_clock host_clock;
+EARLY struct host_clock host_clock;
 static enum { UNKNOWN, TRUSTED, DISTRUSTED } counter;
 
 int64_t clock_ask_kernel(void)
@@ -18,7 +18,7 @@ int64_t clock_ask_kernel(void)
 }
 
 /* Both clocks at one moment. An interruption widens the bracket, so the narrowest of a few is taken. */
-static void read_both(uint64_t *ticks, int64_t *raw_ns)
+__attribute__((cold)) static void read_both(uint64_t *ticks, int64_t *raw_ns)
 {
     uint64_t narrowest = UINT64_MAX;
     for (int attempt = 0; attempt < 4; attempt++) {

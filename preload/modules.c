@@ -114,7 +114,7 @@ void *module_symbol(const char *name, const char *symbol)
     return found;
 }
 
-static int visit_for_count(struct dl_phdr_info *module, size_t size, void *count)
+__attribute__((cold)) static int visit_for_count(struct dl_phdr_info *module, size_t size, void *count)
 {
     (void)size;
     *(unsigned long long *)count = module->dlpi_adds;
@@ -148,7 +148,7 @@ static bool exports_driver_entry(const struct dl_phdr_info *module)
     return false;
 }
 
-static int visit_for_driver(struct dl_phdr_info *module, size_t size, void *to_skip)
+__attribute__((cold)) static int visit_for_driver(struct dl_phdr_info *module, size_t size, void *to_skip)
 {
     (void)size;
     if (*(unsigned long long *)to_skip) {

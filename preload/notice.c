@@ -15,7 +15,7 @@
 
 enum { MAX_MESSAGES = 128, WRITE_PATIENCE_MS = 300 };
 
-static struct {
+static EARLY struct {
     dev_t device;
     ino_t inode;
 } original;

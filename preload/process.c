@@ -14,7 +14,7 @@
 
 #define LINEAGE_VARIABLE "_CLPROF_LINEAGE"
 
-struct host_process process;
+EARLY struct host_process process;
 
 /* The linker provides these: where this library begins, and where its code ends. */
 extern INTERNAL const char __ehdr_start[], etext[]; // NOLINT(bugprone-reserved-identifier)
@@ -98,16 +98,17 @@ __attribute__((cold)) static void init_once(void)
 
 __attribute__((constructor)) void process_init(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static EARLY pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, init_once);
 }
 
-static void finish_at_exit(int status, void *unused)
+__attribute__((cold)) static void finish_at_exit(int status, void *unused)
 {
     (void)status;
     (void)unused;
-    run_finish(END_EXIT);
-    if (!run_has_started() && process.modules && modules_have_driver(process.modules))
+    if (run_has_started())
+        run_finish(END_EXIT);
+    else if (process.modules && modules_have_driver(process.modules))
         notice("nothing was profiled: the program opened its OpenCL loader with dlopen(), and that loader did not load "
                "clprof as a layer. Put ocl-icd 2.3 or a Khronos loader from 2021 or later first in LD_LIBRARY_PATH.");
 }

@@ -47,11 +47,14 @@ static int64_t timer_stop(clprof_timer *timer)
 
 static clprof_session *process_session(void)
 {
-    static clprof_session handle = {.session = &run.recorder.main};
+    /* With no initializer it takes no room in the page that every process writes to. */
+    static clprof_session handle;
     if (!thread_get())
         return NULL;
-    if (handle.pid != run.pid)
+    if (handle.pid != run.pid) {
+        handle.session = &run.recorder.main;
         handle.pid = run.pid;
+    }
     return &handle;
 }
 

@@ -5,7 +5,7 @@
 #include "core/session.h"
 
 struct clprof_session {
-    struct session *session;
+    struct session *_Atomic session;
     _Atomic int pid; /* a session does not survive fork() */
     struct session own;
 };

@@ -28,7 +28,7 @@ enum { COMMAND_LINE_BYTES = 8192 };
 
 struct run run;
 static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER, folding = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic bool attempted;
+static EARLY _Atomic enum { NOT_BEGUN, BEGUN, ATTEMPTED } start;
 static _Atomic int folds_wanted;
 
 int recorder_lock(void)
@@ -140,19 +140,21 @@ static void start_once(void)
 
 struct store *run_start(void)
 {
-    if (run.store || attempted)
+    if (run.store || start == ATTEMPTED)
         return run.store;
     pthread_mutex_lock(&starting);
-    if (!attempted)
+    if (start == NOT_BEGUN) {
+        start = BEGUN;
         start_once();
-    attempted = true;
+        start = ATTEMPTED;
+    }
     pthread_mutex_unlock(&starting);
     return run.store;
 }
 
 bool run_has_started(void)
 {
-    return attempted || run.store;
+    return start != NOT_BEGUN;
 }
 
 int64_t run_catch_up(void)
@@ -208,7 +210,7 @@ void run_forget(void)
     if (paused_by_option)
         mode_toggle();
     memset(&run, 0, sizeof run);
-    attempted = false;
+    start = NOT_BEGUN;
     folds_wanted = 0;
     forget_quiet_threads();
     threads_forget();
