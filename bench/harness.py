@@ -29,6 +29,7 @@ class Cost:
     resident_mib: float
     written_bytes: int
     output: str = ""
+    walls: list[float] = field(default_factory=list)
 
 
 @dataclass
@@ -74,16 +75,25 @@ def run_once(command: list[str], environment: Environment, folder: str | None = 
 
 def race(command: list[str], base: Environment, contenders: dict[str, Contender],
          repeats: int = REPEATS) -> dict[str, Cost]:
-    """The median cost of each contender and of "bare", interleaved so that all meet the same machine."""
+    """The median cost of each contender and of "bare", in rotating order so that all meet the same machine."""
     everyone = {"bare": Contender(), **contenders}
     run_once(command, base)
     runs: dict[str, list[Cost]] = {name: [] for name in everyone}
-    for _ in range(repeats):
-        for name, contender in everyone.items():
-            runs[name].append(run_once(contender.command or command, {**base, **contender.environment}))
+    names = list(everyone)
+    for turn in range(repeats):
+        for name in names[turn % len(names):] + names[:turn % len(names)]:
+            runs[name].append(run_once(everyone[name].command or command, {**base, **everyone[name].environment}))
     return {name: Cost(statistics.median(cost.wall for cost in costs), statistics.median(cost.cpu for cost in costs),
-                       max(cost.resident_mib for cost in costs), costs[-1].written_bytes, costs[-1].output)
+                       max(cost.resident_mib for cost in costs), costs[-1].written_bytes, costs[-1].output,
+                       [cost.wall for cost in costs])
             for name, costs in runs.items()}
+
+
+def paired(costs: dict[str, Cost], name: str) -> tuple[float, float, float]:
+    """The median of what each run added to the bare run beside it, and its 95% interval from the order statistics."""
+    added = sorted(own - bare for own, bare in zip(costs[name].walls, costs["bare"].walls))
+    outside = max(int(len(added) / 2 - 0.98 * len(added) ** 0.5), 1) - 1
+    return statistics.median(added), added[outside], added[-1 - outside]
 
 
 def load(pattern: str, steps: int, threads: int = 1, width: int = 1) -> list[str]:

@@ -7,8 +7,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from harness import (BUILD, CLPROF, IDLE_DRIVER, LIBRARY, REAL_DRIVER, ROOT, Contender, Cost, heading, load, ours,
-                     peers, race, row, run_once, system_loader)
+from harness import (BUILD, CLPROF, IDLE_DRIVER, LIBRARY, REAL_DRIVER, REPEATS, ROOT, Contender, Cost, Environment,
+                     heading, load, ours, paired, peers, race, row, run_once, system_loader)
 
 MILLION = 1_000_000
 
@@ -75,19 +75,31 @@ def stalls() -> None:
         row(name, *cost.output.split())
 
 
-def real() -> None:
-    heading("Whole programs", "Program", "bare ms", "clprof adds ms", "share", "peer summary adds ms")
+def whole_programs(title: str, cases: list[tuple[str, list[str], Environment, int]]) -> None:
+    heading(title, "Program", "bare ms", "clprof adds ms", "share", "its 95% interval", "peer summary adds ms")
+    for name, command, base, repeats in cases:
+        costs = race(command, base, {"clprof": ours(), **peer_summary()}, repeats)
+        bare, (added, low, high) = costs["bare"].wall, paired(costs, "clprof")
+        row(name, f"{bare * 1e3:.1f}", f"{added * 1e3:.2f}", f"{added / bare:.1%}",
+            f"{low / bare:.1%} to {high / bare:.1%}", f"{paired(costs, 'peer summary')[0] * 1e3:.2f}" if peers() else "-")
+
+
+def short() -> None:
     empty = {"LD_PRELOAD": str(BUILD / "bench/libempty.so")}
     many_true = ["sh", "-c", "for i in $(seq 1000); do /bin/true; done"]
-    cases = [("kernels of about 100 us", load("long_kernels", 20_000, 1, 3000), REAL_DRIVER, 11),
-             ("ten launches, idle driver", load("plain", 10), IDLE_DRIVER, 101),
-             ("ten launches, real driver", load("plain", 10), REAL_DRIVER, 41),
-             ("1,000 of /bin/true, beyond an empty preload", many_true, empty, 15)]
-    for title, command, base, repeats in cases:
-        costs = race(command, base, {"clprof": ours(), **peer_summary()}, repeats)
-        row(title, f"{costs['bare'].wall * 1e3:.1f}", f"{added_ns(costs, 'clprof', MILLION):.2f}",
-            f"{costs['clprof'].wall / costs['bare'].wall - 1:.1%}",
-            f"{added_ns(costs, 'peer summary', MILLION):.2f}" if peers() else "-")
+    whole_programs("Short programs", [*((f"{count:,} launches", load("plain", count), IDLE_DRIVER, 301)
+                                        for count in (10, 100, 10_000)),
+                                      ("10 launches, real driver", load("plain", 10), REAL_DRIVER, 101),
+                                      ("1,000 of /bin/true, beyond an empty preload", many_true, empty, 21)])
+
+
+def real() -> None:
+    blur = ("import cv2, numpy\nimage = cv2.UMat(numpy.ones((512, 512), numpy.float32))\nblurred = cv2.UMat()\n"
+            "for _ in range(2000): blurred = cv2.GaussianBlur(image, (5, 5), 0, blurred)\nblurred.get()")
+    whole_programs("Programs with long kernels", [
+        ("20,000 kernels of about 100 us", load("long_kernels", 20_000, 1, 3000), REAL_DRIVER, 7 * REPEATS),
+        ("OpenCV, 2,000 blurs", [sys.executable, "-c", blur], {**REAL_DRIVER, "OPENCV_OPENCL_DEVICE": ":CPU:0"},
+         7 * REPEATS)])
 
 
 def api() -> None:
@@ -149,7 +161,7 @@ def ranks() -> None:
 
 
 SUITES: dict[str, Callable[[], None]] = {suite.__name__: suite
-                                         for suite in (launch, modes, wide, stalls, real, api, commands, ranks)}
+                                         for suite in (launch, modes, wide, stalls, short, real, api, commands, ranks)}
 
 if __name__ == "__main__":
     chosen = list(SUITES) if sys.argv[1:] == ["all"] else sys.argv[1:] or ["launch"]

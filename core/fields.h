@@ -56,7 +56,7 @@ struct layout {
 
 #define FIELD(key, kind, member, ...)                                                                                  \
     {                                                                                                                  \
-        .name = key, .name_length = sizeof(key) - 1, .type = kind, .offset = offsetof(T, member), __VA_ARGS__                                          \
+        .name = key, .name_length = sizeof(key) - 1, .type = kind, .offset = offsetof(T, member), __VA_ARGS__          \
     }
 #define INT(member, ...) FIELD(#member, FIELD_INT, member, __VA_ARGS__)
 #define SMALL(member, ...) FIELD(#member, FIELD_SMALL, member, HIDDEN, __VA_ARGS__)

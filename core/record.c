@@ -1,6 +1,7 @@
 #include "core/record_read.h"
 
-__attribute__((noinline)) uint8_t *put_changes(uint8_t *out, struct codec *codec, unsigned index, const struct detail *detail)
+__attribute__((noinline)) uint8_t *put_changes(uint8_t *out, struct codec *codec, unsigned index,
+                                               const struct detail *detail)
 {
     const int64_t *now = (const int64_t *)detail;
     int64_t *before = (int64_t *)&codec->recent[index];

@@ -11,23 +11,33 @@ struct trace {
     struct line line;
     struct tracks tracks;
     int64_t process, first_track, events, flows;
+    struct {
+        int64_t id, row, number;
+    } recent[TRACK_QUEUE + 1]; /* the last track of each kind in this process; `number` is 0 for none */
 };
 
 /* The format counts in microseconds. */
-static void add_microseconds(struct line *line, const char *key, int64_t ns)
+ALWAYS_INLINE void add_microseconds(struct line *line, const char *key, int64_t ns)
 {
-    ns = max64(ns, 0);
-    char fraction[] = {'.', (char)('0' + ns / 100 % 10), (char)('0' + ns / 10 % 10), (char)('0' + ns % 10), '\0'};
+    uint64_t whole = (uint64_t)max64(ns, 0) / 1000;
+    unsigned part = (unsigned)((uint64_t)max64(ns, 0) % 1000);
     line_add(line, key);
-    line_add_number(line, ns / 1000, "0");
-    line_add(line, fraction);
+    line_add_number(line, (int64_t)whole, "0");
+    char *out = line_room(line, strlen(".000"));
+    *out++ = '.';
+    *out++ = (char)('0' + part / 100);
+    *out++ = (char)('0' + part / 10 % 10);
+    *out++ = (char)('0' + part % 10);
+    line->at = out;
 }
 
 /* Pids repeat between hosts, so processes and tracks are numbered here, and their titles give the real ids. */
 ALWAYS_INLINE void begin_event(struct trace *trace, const char *start, int64_t track)
 {
     struct line *line = &trace->line;
-    line_add(line, trace->events++ ? ",\n" : "\n");
+    if (likely(trace->events++))
+        line_add(line, ",");
+    line_add(line, "\n");
     line_add(line, start);
     line_add(line, ",\"pid\":");
     line_add_number(line, trace->process, "0");
@@ -45,7 +55,7 @@ static void add_title(struct trace *trace, const char *start, int64_t track, cha
     free(title);
 }
 
-static int64_t find_track(struct trace *trace, enum track_kind kind, int64_t id, int64_t row, const char *device)
+static int64_t look_up_track(struct trace *trace, enum track_kind kind, int64_t id, int64_t row, const char *device)
 {
     /* Perfetto takes a thread whose id is the pid for the main one, so the two ranges are kept apart. */
     struct track track = {trace->process, kind, id, row};
@@ -61,15 +71,24 @@ static int64_t find_track(struct trace *trace, enum track_kind kind, int64_t id,
     return number;
 }
 
+ALWAYS_INLINE int64_t find_track(struct trace *trace, enum track_kind kind, int64_t id, int64_t row, const char *device)
+{
+    __typeof__(*trace->recent) *recent = &trace->recent[kind];
+    if (!recent->number || recent->id != id || recent->row != row)
+        *recent = (__typeof__(*recent)){id, row, look_up_track(trace, kind, id, row, device)};
+    return recent->number;
+}
+
 static void on_process(void *context, const struct process *process)
 {
     struct trace *trace = context;
     trace->process++;
+    memset(trace->recent, 0, sizeof trace->recent);
     add_title(trace, "{\"ph\":\"M\",\"name\":\"process_name\"", 0, process_title(process));
 }
 
-static void begin_slice(struct trace *trace, int64_t track, const char *category, const char *name, int64_t start_ns,
-                        int64_t end_ns)
+ALWAYS_INLINE void begin_slice(struct trace *trace, int64_t track, const char *category, const char *name,
+                               int64_t start_ns, int64_t end_ns)
 {
     begin_event(trace, "{\"ph\":\"X\"", track);
     add_microseconds(&trace->line, ",\"ts\":", start_ns);
@@ -88,7 +107,7 @@ static void on_slice(void *context, const struct timeline_slice *slice)
     line_add(&trace->line, "}");
 }
 
-static void add_arrow_end(struct trace *trace, const char *start, int64_t track, int64_t time_ns)
+ALWAYS_INLINE void add_arrow_end(struct trace *trace, const char *start, int64_t track, int64_t time_ns)
 {
     begin_event(trace, start, track);
     add_microseconds(&trace->line, ",\"ts\":", time_ns);

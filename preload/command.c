@@ -20,7 +20,8 @@ bool waits_elsewhere(cl_command_queue queue, cl_uint count, const cl_event *list
  */
 ALWAYS_INLINE struct pending *hold_event(struct enqueue *command, struct stream **stream)
 {
-    if (unlikely(command->detail.status != CL_SUCCESS || command->call.duration_ns < 0 || !command->event || !*command->event))
+    if (unlikely(command->detail.status != CL_SUCCESS || command->call.duration_ns < 0 || !command->event ||
+                 !*command->event))
         return NULL;
     *stream = likely(command->queue) ? stream_of(command->thread, command->queue) : NULL;
     struct pending *spare = likely(*stream) ? pending_take(command->thread) : NULL;

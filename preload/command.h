@@ -40,7 +40,8 @@ ALWAYS_INLINE void command_prepare(struct enqueue *command, enum api api, enum c
     struct thread *thread = thread_get();
     unsigned mode = mode_now();
     /* A driver that is linked directly may carry out one enqueue function by calling another. */
-    command->is_command = likely(thread) && likely(!thread->enqueuing++) && likely(mode_records(mode, mode_for_kind(kind)));
+    command->is_command =
+        likely(thread) && likely(!thread->enqueuing++) && likely(mode_records(mode, mode_for_kind(kind)));
     bool recorded = command->is_command || (thread && mode_records(mode, MODE_DETAILED));
     command->thread = thread;
     command->call.thread = recorded ? thread : NULL;
@@ -52,7 +53,7 @@ ALWAYS_INLINE void command_prepare(struct enqueue *command, enum api api, enum c
         harvest_before_wait(command->queue);
     if (unlikely(!recorded))
         return;
-    /* Word by word: for a literal the compiler picks a string instruction, which is slow to start. */
+        /* Word by word: for a literal the compiler picks a string instruction, which is slow to start. */
 #pragma GCC unroll 32
     for (int i = 0; i < DETAIL_MEMBERS; i++)
         ((int64_t *)&command->detail)[i] = 0;

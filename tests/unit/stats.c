@@ -20,9 +20,13 @@ static void expect_exact_agreement(const struct stats *stats, int64_t count)
         cr_assert_float_eq(stats_deviation(stats), sqrtl(squares / (count - 1)),
                            1e-6 * sqrtl(squares / (count - 1)) + 1e-9);
     static const int percents[] = {1, 50, 95, 99, 100};
+    int64_t found[LENGTH(percents)];
+    stats_percentiles(stats, percents, found, LENGTH(percents));
     for (size_t i = 0; i < LENGTH(percents); i++) {
-        int64_t exact = values[(count * percents[i] + 99) / 100 - 1], found = stats_percentile(stats, percents[i]);
-        cr_assert_leq(llabs(found - exact), count <= STATS_SAMPLES ? 0 : exact / 100, "p%d of %ld", percents[i], count);
+        int64_t exact = values[(count * percents[i] + 99) / 100 - 1];
+        cr_assert_eq(stats_percentile(stats, percents[i]), found[i]);
+        cr_assert_leq(llabs(found[i] - exact), count <= STATS_SAMPLES ? 0 : exact / 100, "p%d of %ld", percents[i],
+                      count);
     }
     cr_assert_eq((int64_t)stats->samples.count, min64(count, STATS_SAMPLES));
 }

@@ -222,6 +222,48 @@ static char *as_json(const struct profile *profile)
     return text;
 }
 
+struct listener {
+    uint64_t seed, digests[LANES + 1];
+    int64_t refused;
+};
+
+static bool hear(void *context, const struct record *record, bool last_try)
+{
+    struct listener *listener = context;
+    if (listener->seed && !last_try && !roll(&listener->seed, 3)) {
+        listener->refused++;
+        return false;
+    }
+    uint64_t *digest = &listener->digests[record->thread];
+    *digest = hash_word(hash_word(*digest, (uint64_t)record->time_ns), (uint64_t)record->scope);
+    if (record->kind == RECORD_COMMAND)
+        *digest = hash_bytes(*digest, record->detail, sizeof *record->detail);
+    if (record->kind == RECORD_DONE)
+        *digest = hash_bytes(*digest, record->times, sizeof record->times);
+    return true;
+}
+
+Test(store, a_record_that_is_refused_is_offered_again_unchanged)
+{
+    struct bench bench;
+    open_bench(&bench, 7, GIB);
+    run_to_the_end(&bench, 5000);
+    struct listener listeners[] = {{0}, {.seed = 1}};
+    for (size_t i = 0; i < LENGTH(listeners); i++) {
+        struct capture capture;
+        cr_assert(capture_open(&capture, bench.fd));
+        struct fold fold = {.source = capture_source(&capture)};
+        while (fold_run(&fold, (struct sink){&listeners[i], hear}, INT64_MAX, 100))
+            ;
+        cr_expect(!fold.damaged && fold.folded_bytes == capture.status->folded_bytes);
+        fold_free(&fold);
+        capture_close(&capture);
+    }
+    cr_expect(listeners[1].refused > 1000 &&
+              !memcmp(listeners[0].digests, listeners[1].digests, sizeof listeners->digests));
+    close_bench(&bench);
+}
+
 Test(store, json_reads_back_the_same)
 {
     struct bench bench;

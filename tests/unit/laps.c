@@ -1,0 +1,105 @@
+/* A kernel's statistics and history come out the same whether they are added at once or put off. */
+#include "core/laps.h"
+#include "core/session.h"
+#include "tests/unit/dice.h"
+
+enum { MOST_KERNELS = 2 * CACHED_SHAPES, ROUNDS = 120, SLOW_ROUND = 70, SECOND_SIZE_FROM = 90, WAIT_NS = 7 };
+
+struct truth {
+    int64_t counts[2], totals_ns[2], slow_start_ns;
+};
+
+static void take(struct tally *tally, struct record record)
+{
+    cr_assert(tally_take(tally, &record, false));
+}
+
+static void start(struct tally *tally, int kernels)
+{
+    struct options options = {0};
+    options_init(&options);
+    struct profile intro = {0};
+    cr_assert(session_describe(&intro.session, &options, "unit", NULL) && list_append(&intro.processes) &&
+              tally_start(tally, &intro));
+    take(tally, (struct record){RECORD_FACT, .fact = {FACT_DEVICE, {1, 0, 1, 4}, {"device", "", ""}}});
+    for (int i = 0; i < kernels; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "%d", i);
+        take(tally, (struct record){RECORD_FACT, .fact = {FACT_KERNEL, {i + 1, 1}, {name}}});
+    }
+}
+
+/* Every other kernel gains a second work size late in the run. */
+static void launch(struct tally *tally, int kernel, int round, uint64_t *seed, struct truth *truth)
+{
+    int size = kernel % 2 && round >= SECOND_SIZE_FROM && roll(seed, 2);
+    int64_t duration_ns = (1000 + kernel + roll(seed, 50)) * (round == SLOW_ROUND ? 10 : 1);
+    int64_t queued_ns = tally->now_ns + 1000, start_ns = queued_ns + WAIT_NS, end_ns = start_ns + duration_ns;
+    struct detail detail = {{64 << size}, .queue = 1, .kernel = kernel + 1, .dimensions = 1, .device = 1};
+    take(tally, (struct record){RECORD_COMMAND, queued_ns + 2, .duration_ns = 4, .slot = 1, .detail = &detail});
+    take(tally, (struct record){RECORD_DONE, end_ns, .slot = 1, .times = {queued_ns, queued_ns, start_ns, end_ns}});
+    truth->counts[size]++;
+    truth->totals_ns[size] += duration_ns;
+    if (round == SLOW_ROUND)
+        truth->slow_start_ns = start_ns;
+}
+
+static void expect_kernel(const struct operation *kernel, const struct truth *truth)
+{
+    int64_t count = truth->counts[0] + truth->counts[1];
+    cr_assert(kernel->time_ns.count == count && kernel->time_ns.total == truth->totals_ns[0] + truth->totals_ns[1]);
+    cr_assert_eq(kernel->wait_ns.total, count * WAIT_NS);
+    cr_assert_eq(kernel->shapes.count, truth->counts[1] ? 2 : 1);
+    list_each(shape, &kernel->shapes) {
+        int size = shape->global.values[0] > 64;
+        cr_assert(shape->time_ns.total == truth->totals_ns[size] &&
+                  (int64_t)shape->time_ns.samples.count == truth->counts[size]);
+    }
+    cr_assert_eq(kernel->anomalies.count, truth->slow_start_ns != 0);
+    list_each(anomaly, &kernel->anomalies.worst)
+        cr_assert_eq(anomaly->time_ns, truth->slow_start_ns);
+}
+
+static void expect_truth(struct tally *tally, const struct truth *truths, int kernels)
+{
+    struct profile profile = {0};
+    cr_assert(tally_profile(tally, tally->now_ns, &profile) && profile.kernels.count == (size_t)kernels);
+    list_each(kernel, &profile.kernels)
+        expect_kernel(kernel, &truths[strtol(kernel->name, NULL, 10)]);
+    profile_free(&profile);
+}
+
+static void save_and_load(struct tally *tally)
+{
+    char *bytes;
+    size_t size;
+    FILE *out = open_memstream(&bytes, &size);
+    tally_save(tally, out);
+    fclose(out);
+    tally_free(tally);
+    struct input input = {(uint8_t *)bytes, (uint8_t *)bytes + size};
+    fields_load(&tally_layout, tally, &input);
+    cr_assert(!input.bad);
+    free(bytes);
+}
+
+Test(laps, few_kernels_and_many_are_exact_also_midway_and_through_a_checkpoint)
+{
+    for (int kernels = 4; kernels <= MOST_KERNELS; kernels *= MOST_KERNELS / 4) {
+        struct truth truths[MOST_KERNELS] = {0};
+        struct tally tally = {0};
+        uint64_t seed = 1;
+        start(&tally, kernels);
+        for (int round = 0; round < ROUNDS; round++) {
+            for (int kernel = 0; kernel < kernels; kernel++)
+                launch(&tally, kernel, round, &seed, &truths[kernel]);
+            if (round == 10 || round == ROUNDS - 1) {
+                cr_assert_eq(tally.laps.count > 0, kernels > CACHED_SHAPES);
+                expect_truth(&tally, truths, kernels);
+            }
+            if (round == SLOW_ROUND + 5)
+                save_and_load(&tally);
+        }
+        tally_free(&tally);
+    }
+}
