@@ -94,11 +94,11 @@ def short() -> None:
 
 
 def real() -> None:
-    blur = ("import cv2, numpy\nimage = cv2.UMat(numpy.ones((512, 512), numpy.float32))\nblurred = cv2.UMat()\n"
-            "for _ in range(2000): blurred = cv2.GaussianBlur(image, (5, 5), 0, blurred)\nblurred.get()")
+    blur = ("import cv2, numpy\nimage = cv2.UMat(numpy.ones((256, 256), numpy.float32))\nblurred = cv2.UMat()\n"
+            "for _ in range(4000): blurred = cv2.GaussianBlur(image, (5, 5), 0, blurred)\nblurred.get()")
     whole_programs("Programs with long kernels", [
         ("20,000 kernels of about 100 us", load("long_kernels", 20_000, 1, 3000), REAL_DRIVER, 7 * REPEATS),
-        ("OpenCV, 2,000 blurs", [sys.executable, "-c", blur], {**REAL_DRIVER, "OPENCV_OPENCL_DEVICE": ":CPU:0"},
+        ("OpenCV, 4,000 blurs", [sys.executable, "-c", blur], {**REAL_DRIVER, "OPENCV_OPENCL_DEVICE": ":CPU:0"},
          7 * REPEATS)])
 
 

@@ -12,6 +12,8 @@ enum {
     MAX_MEMORY_CHUNKS = 128,
     /* Chunks that wait for the fold leave resident memory past this many. */
     RESIDENT_BACKLOG = 96,
+    /* What the keeper has not folded when the program ends delays its exit. */
+    CHUNKS_PER_WAKE = 4,
 };
 
 #define RING_WAIT_NS (500 * MILLISECOND)
@@ -176,12 +178,13 @@ static void continue_in(struct lane *lane, struct chunk *chunk)
     lane->at = chunk->bytes;
     lane->end = chunk->bytes + room_bytes(store);
     lane->codec = (struct codec){0};
-    bool behind = ++store->chunks_taken - store->chunks_retired - store->lane_count > RESIDENT_BACKLOG;
+    int64_t taken = ++store->chunks_taken;
+    bool behind = taken - store->chunks_retired - store->lane_count > RESIDENT_BACKLOG;
     if (behind && full->block && !store->file.lock_holder)
         madvise(full, store->file.block_bytes, MADV_DONTNEED);
     /* From here the keeper may unmap the full chunk. */
     store_release(full == lane->nowhere ? &lane->oldest : &full->next, chunk);
-    if (spares_held(store) * 2 < spares_wanted(store))
+    if (taken % CHUNKS_PER_WAKE == 0 || spares_held(store) * 2 < spares_wanted(store))
         sem_post(&store->wake);
 }
 

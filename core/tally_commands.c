@@ -38,6 +38,12 @@ static bool same_three(const int64_t a[3], const int64_t b[3])
     return a[0] == b[0] && a[1] == b[1] && a[2] == b[2];
 }
 
+static bool has_sizes(const struct shape *shape, const struct detail *detail)
+{
+    return shape->global.count == detail->dimensions && !shape->pooled &&
+           same_three(shape->global.values, detail->global) && same_three(shape->local.values, detail->local);
+}
+
 static int32_t add_shape(struct tally *tally, struct operation *kernel, const struct detail *detail, int64_t key)
 {
     size_t index = kernel->shape_keys.count;
@@ -57,11 +63,6 @@ static int32_t add_shape(struct tally *tally, struct operation *kernel, const st
 
 static int32_t find_shape(struct tally *tally, struct operation *kernel, const struct detail *detail)
 {
-    const struct shape *last = list_at(&kernel->shapes, kernel->last_shape);
-    if (likely(last && last->global.count == detail->dimensions && !last->pooled &&
-               same_three(last->global.values, detail->global) && same_three(last->local.values, detail->local)))
-        return (int32_t)kernel->last_shape;
-
     uint64_t hash = (uint64_t)detail->dimensions;
     for (int i = 0; i < 3; i++)
         hash = hash_word(hash_word(hash, (uint64_t)detail->global[i]), (uint64_t)detail->local[i]);
@@ -89,9 +90,13 @@ static void count_launch(struct tally *tally, struct operation *kernel, const st
                          struct command *command)
 {
     tally->launches++;
-    kernel->last_shape = command->shape = find_shape(tally, kernel, detail);
-    struct shape *shape = list_at(&kernel->shapes, command->shape);
-    if (shape && !shape->count++)
+    struct shape *shape = list_at(&kernel->shapes, kernel->last_shape);
+    if (unlikely(!shape || !has_sizes(shape, detail))) {
+        kernel->last_shape = find_shape(tally, kernel, detail);
+        shape = list_at(&kernel->shapes, kernel->last_shape);
+    }
+    command->shape = (int32_t)kernel->last_shape;
+    if (shape && unlikely(!shape->count++))
         command->flags |= COMMAND_FIRST_OF_SHAPE;
     command->work_items = detail->global[0] * (detail->dimensions > 1 ? detail->global[1] : 1) *
                           (detail->dimensions > 2 ? detail->global[2] : 1);
@@ -207,7 +212,8 @@ static bool is_wanted(const struct tally *tally, const struct record *record)
 bool tally_command(struct tally *tally, const struct record *record, bool last_try)
 {
     /* A thread takes a run of slots only to use it, so a slot further out than that is damage. */
-    if (unlikely((uint64_t)record->slot > (uint64_t)SLOT_RUN * (uint64_t)(tally->commands_ever + MAX_LANES)))
+    if (unlikely((size_t)record->slot >= tally->slots.count) &&
+        ((uint64_t)record->slot > (uint64_t)SLOT_RUN * (uint64_t)(tally->commands_ever + MAX_LANES)))
         return false;
     /* Slot 0 serves those that have none. */
     struct command *command = list_reach(&tally->slots, (size_t)record->slot);
@@ -262,6 +268,9 @@ static bool take_times(struct tally *tally, struct ledger *ledger, struct comman
 #pragma GCC unroll 4
     for (int i = QUEUED; i < TIME_COUNT; i++)
         ledger->last_times[i] = command->times[i] = times[i];
+    if (likely(!repeated && times[QUEUED] > 0 && times[QUEUED] <= times[SUBMIT] && times[SUBMIT] <= times[START] &&
+               times[START] <= times[END] && is_written(times[END])))
+        return true;
     if (unlikely(repeated && ledger->timed == 1 && is_written(times[START])))
         distrust_first(tally, ledger);
     if (unlikely(repeated || !is_written(times[START]) || !is_written(times[END]) || times[END] < times[START]))

@@ -97,7 +97,7 @@ static void report(const struct watch *watch, struct anomalies *anomalies, struc
 /* Takes the median and its absolute deviation from the held launches, which a few slow ones cannot move. */
 static void set_level(struct watch *watch)
 {
-    int64_t values[BASELINE];
+    int64_t values[BASELINE] = {0};
     size_t skipped = watch->held.count > 1, count = (size_t)min64((int64_t)(watch->held.count - skipped), BASELINE);
     int64_t median_ns = (int64_t)(count - 1) / 2, median_deviation = (int64_t)count / 2;
     for (size_t i = 0; i < count; i++)

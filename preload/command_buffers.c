@@ -32,10 +32,7 @@ void *on_clCreateCommandBufferKHR(DRIVER, cl_uint count, const cl_command_queue 
     if (!handle || !count || !on)
         return handle;
     LOCK_TABLES;
-    struct command_buffer *buffer = handles_find(&buffers, handle);
-    if (buffer)
-        handles_remove(&buffers, &buffer->handle);
-    buffer = handles_new(&buffers);
+    struct command_buffer *buffer = handles_renew(&buffers, handle);
     if (buffer) {
         buffer->queue = on[0];
         buffer->kernels.count = 0;

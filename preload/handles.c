@@ -71,6 +71,14 @@ void *handles_new(struct handles *table)
     return record;
 }
 
+void *handles_renew(struct handles *table, const void *key)
+{
+    struct handle *stale = handles_find(table, key);
+    if (stale)
+        handles_remove(table, stale);
+    return handles_new(table);
+}
+
 void handles_publish(struct handles *table, struct handle *record, const void *key)
 {
     store_release(&record->key, key);

@@ -69,6 +69,9 @@ ALWAYS_INLINE void *handles_find(struct handles *table, const void *key)
 /* A record with one reference, to fill and then publish. A new one is zeroed; a reused one is as it was left. */
 void *handles_new(struct handles *table);
 
+/* The same, in place of any record that an earlier object left at `key`. */
+void *handles_renew(struct handles *table, const void *key);
+
 /* The key must not be in the table. */
 void handles_publish(struct handles *table, struct handle *record, const void *key);
 

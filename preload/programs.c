@@ -17,10 +17,7 @@ static cl_program track(cl_program handle, uint64_t hash)
     if (!handle)
         return NULL;
     LOCK_TABLES;
-    struct program *program = handles_find(&programs, handle);
-    if (program)
-        handles_remove(&programs, &program->handle);
-    program = handles_new(&programs);
+    struct program *program = handles_renew(&programs, handle);
     if (program) {
         program->hash = hash;
         program->constants = program->compile_options = 0;
