@@ -168,7 +168,7 @@ static void continue_in(struct lane *lane, struct chunk *chunk)
     struct chunk *full = lane->chunk;
     note_timeline_end(store, chunk, max64(lane->codec.time_ns, status_of(store)->alive_ns));
     chunk->owner = lane->id;
-    chunk->sequence = lane->next_sequence++;
+    chunk->sequence = lane->chunks;
     store_relaxed(&chunk->thread, lane->thread);
     store_relaxed(&chunk->open_call, load_relaxed(&full->open_call));
     store_relaxed(&chunk->open_kernel, load_relaxed(&full->open_kernel));
@@ -180,10 +180,11 @@ static void continue_in(struct lane *lane, struct chunk *chunk)
     lane->codec = (struct codec){0};
     int64_t taken = ++store->chunks_taken;
     bool behind = taken - store->chunks_retired - store->lane_count > RESIDENT_BACKLOG;
+    store_release(full == lane->nowhere ? &lane->oldest : &full->next, chunk);
+    /* Any later touch would bring the full chunk back. Once the next is counted, the keeper may unmap it. */
     if (behind && full->block && !store->file.lock_holder)
         madvise(full, store->file.block_bytes, MADV_DONTNEED);
-    /* From here the keeper may unmap the full chunk. */
-    store_release(full == lane->nowhere ? &lane->oldest : &full->next, chunk);
+    lane->chunks++;
     if (taken % CHUNKS_PER_WAKE == 0 || spares_held(store) * 2 < spares_wanted(store))
         sem_post(&store->wake);
 }
@@ -308,7 +309,7 @@ static bool view_chunk(void *context, int64_t id, int64_t sequence, struct chunk
         chunk = lane->oldest;
     }
     /* Read in this order, a sealed chunk's length is its last. */
-    view->sealed = load_acquire(&chunk->next) != NULL;
+    view->sealed = chunk->sequence + 1 < load_acquire(&lane->chunks);
     view->length = load_acquire(&chunk->length);
     view->bytes = chunk->bytes;
     return true;

@@ -20,7 +20,8 @@ struct lane {
     int64_t thread, scope;
     struct codec codec;
     struct store *store;
-    int64_t id, next_sequence;
+    int64_t id;
+    _Atomic int64_t chunks;       /* how many it has begun; it is done with all but the last */
     struct chunk *_Atomic oldest; /* the first that is not wholly folded; the keeper's once it is set */
     struct chunk *nowhere;
     uint32_t mirrored_bytes; /* of `oldest`; the keeper's */

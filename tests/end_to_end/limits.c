@@ -36,9 +36,11 @@ Test(limits, a_running_process_past_the_limit_can_be_read)
     expect_output("20\n");
 }
 
+/* Two threads on one core leave the fold far behind, so most of the capture waits for it at some time. */
 Test(limits, memory_stays_small_at_twenty_million_launches)
 {
-    run("peak() { on_idle \"$@\" $(type -P time) -f %%M $BUILD/bench/load plain 20000000 2>&1; }; "
+    run("taskset -cp $(taskset -cp $$ | grep -o '[0-9]*$') $$ >/dev/null; "
+        "peak() { on_idle \"$@\" $(type -P time) -f %%M $BUILD/bench/load plain 20000000 2 2>&1; }; "
         "echo $(($(CLPROF_QUIET=1 peak profiled) - $(peak))); rm run.clprof");
     cr_expect_lt(strtol(contents("out"), NULL, 10), 32 * KIB);
     expect("launches == 20000000");
