@@ -91,12 +91,12 @@ ALWAYS_INLINE bool fold_lane(struct fold *fold, struct cursor *cursor, struct si
             return head_is_sound(head);
         }
         /* The same call each time, but each copy knows its kind, and is compiled without the others. */
-        // NOLINTBEGIN(bugprone-branch-clone)
+        // NOLINTBEGIN(bugprone-branch-clone,misc-redundant-expression)
         enum offer outcome = head.kind - RECORD_PLAIN_CALL < API_COUNT ? fold_offer(cursor, sink, &at, head, false)
                              : head.kind == RECORD_COMMAND             ? fold_offer(cursor, sink, &at, head, false)
                              : head.kind == RECORD_DONE                ? fold_offer(cursor, sink, &at, head, false)
                                                                        : fold_offer(cursor, sink, &at, head, false);
-        // NOLINTEND(bugprone-branch-clone)
+        // NOLINTEND(bugprone-branch-clone,misc-redundant-expression)
         if (unlikely(outcome != OFFER_TAKEN)) {
             fold_put_off(fold, cursor, outcome);
             return !cursor->damaged;

@@ -119,7 +119,7 @@ static clprof_status branch(clprof_session *handle, struct session_info *info)
     struct session **added = status == CLPROF_OK ? list_push(&run.recorder.named) : NULL;
     if (!added)
         return status == CLPROF_OK ? CLPROF_NO_MEMORY : status;
-    *added = handle->session = &handle->own;
+    handle->session = *added = &handle->own;
     handle->pid = run.pid;
     run_update_mode();
     return CLPROF_OK;
