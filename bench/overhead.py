@@ -81,7 +81,8 @@ def whole_programs(title: str, cases: list[tuple[str, list[str], Environment, in
         costs = race(command, base, {"clprof": ours(), **peer_summary()}, repeats)
         bare, (added, low, high) = costs["bare"].wall, paired(costs, "clprof")
         row(name, f"{bare * 1e3:.1f}", f"{added * 1e3:.2f}", f"{added / bare:.1%}",
-            f"{low / bare:.1%} to {high / bare:.1%}", f"{paired(costs, 'peer summary')[0] * 1e3:.2f}" if peers() else "-")
+            f"{low / bare:.1%} to {high / bare:.1%}",
+            f"{paired(costs, 'peer summary')[0] * 1e3:.2f}" if peers() else "-")
 
 
 def short() -> None:
