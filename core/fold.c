@@ -55,29 +55,32 @@ bool fold_peek(struct fold *fold, struct cursor *cursor)
 {
     if (cursor->damaged || (cursor->at == cursor->end && !refill(fold, cursor)))
         return false;
-    const uint8_t *at = cursor->at;
-    struct head head = get_head(&at, &cursor->codec, cursor->codec.time_ns);
+    struct input input = {cursor->at, cursor->end};
+    struct head head = get_head(&input, &cursor->codec);
     cursor->next_ns = head.time_ns;
     cursor->due_ns = head.time_ns + (cursor->deferred ? DEFERRAL_NS : 0);
-    fold->damaged |= cursor->damaged = !head_is_sound(head);
+    fold->damaged |= cursor->damaged = input.bad || !head_is_sound(head);
     return !cursor->damaged;
 }
 
 void fold_put_off(struct fold *fold, struct cursor *cursor, enum offer outcome)
 {
     fold->damaged |= cursor->damaged = outcome == OFFER_DAMAGED;
-    cursor->deferred = !cursor->damaged;
-    if (!fold_peek(fold, cursor))
+    if (cursor->damaged)
         return;
-    const uint8_t *at = cursor->at;
-    struct head head = get_head(&at, &cursor->codec, cursor->codec.time_ns);
-    unget_body(at, cursor->end, &cursor->codec, head);
+    struct input input = {cursor->at, cursor->end};
+    struct head head = get_head(&input, &cursor->codec);
+    get_body(&input, &cursor->codec, head, &(struct record){0}, -1);
+    cursor->deferred = true;
+    fold_peek(fold, cursor);
 }
 
 void fold_insist(struct cursor *cursor, struct sink sink)
 {
-    struct head head = get_head(&cursor->at, &cursor->codec, cursor->codec.time_ns);
-    fold_offer(cursor, sink, &cursor->at, head, true);
+    struct input input = {cursor->at, cursor->end};
+    struct head head = get_head(&input, &cursor->codec);
+    fold_offer(cursor, sink, &input, head, true);
+    cursor->at = input.at;
     cursor->codec.time_ns = head.time_ns;
     cursor->deferred = false;
 }

@@ -69,11 +69,11 @@ bool fold_peek(struct fold *fold, struct cursor *cursor);
 
 enum offer { OFFER_TAKEN, OFFER_REFUSED, OFFER_DAMAGED };
 
-ALWAYS_INLINE enum offer fold_offer(struct cursor *cursor, struct sink sink, const uint8_t **at, struct head head,
+ALWAYS_INLINE enum offer fold_offer(struct cursor *cursor, struct sink sink, struct input *input, struct head head,
                                     bool last_try)
 {
     struct record record;
-    if (unlikely(!get_body(at, cursor->end, &cursor->codec, head, &record, 1)))
+    if (unlikely(!get_body(input, &cursor->codec, head, &record, 1)))
         return OFFER_DAMAGED;
     return likely(sink.take(sink.context, &record, last_try)) ? OFFER_TAKEN : OFFER_REFUSED;
 }
@@ -84,23 +84,25 @@ void fold_put_off(struct fold *fold, struct cursor *cursor, enum offer outcome);
 /* Takes records from one lane for as long as it is first. False if it has no more in view. */
 ALWAYS_INLINE bool fold_lane(struct fold *fold, struct cursor *cursor, struct sink sink, int64_t limit_ns)
 {
-    for (const uint8_t *at = cursor->at; likely(at < cursor->end); cursor->at = at) {
-        struct head head = get_head(&at, &cursor->codec, cursor->codec.time_ns);
+    while (likely(cursor->at < cursor->end)) {
+        struct input input = {cursor->at, cursor->end};
+        struct head head = get_head(&input, &cursor->codec);
         if ((uint64_t)head.time_ns > (uint64_t)limit_ns) {
             cursor->next_ns = cursor->due_ns = head.time_ns;
             return head_is_sound(head);
         }
         /* The same call each time, but each copy knows its kind, and is compiled without the others. */
         // NOLINTBEGIN(bugprone-branch-clone,misc-redundant-expression)
-        enum offer outcome = head.kind - RECORD_PLAIN_CALL < API_COUNT ? fold_offer(cursor, sink, &at, head, false)
-                             : head.kind == RECORD_COMMAND             ? fold_offer(cursor, sink, &at, head, false)
-                             : head.kind == RECORD_DONE                ? fold_offer(cursor, sink, &at, head, false)
-                                                                       : fold_offer(cursor, sink, &at, head, false);
+        enum offer outcome = head.kind - RECORD_PLAIN_CALL < API_COUNT ? fold_offer(cursor, sink, &input, head, false)
+                             : head.kind == RECORD_COMMAND             ? fold_offer(cursor, sink, &input, head, false)
+                             : head.kind == RECORD_DONE                ? fold_offer(cursor, sink, &input, head, false)
+                                                                       : fold_offer(cursor, sink, &input, head, false);
         // NOLINTEND(bugprone-branch-clone,misc-redundant-expression)
         if (unlikely(outcome != OFFER_TAKEN)) {
             fold_put_off(fold, cursor, outcome);
             return !cursor->damaged;
         }
+        cursor->at = input.at;
         cursor->codec.time_ns = head.time_ns;
     }
     return false;

@@ -58,45 +58,38 @@ static void get_fact(struct input *input, struct fact *fact)
     input->bad |= values > FACT_VALUES || texts > FACT_TEXTS;
 }
 
-const uint8_t *get_rare_body(const uint8_t *at, const uint8_t *end, uint64_t kind, struct record *record)
+struct input get_rare_body(struct input input, uint64_t kind, struct record *record)
 {
-    bool sound = false;
     record->kind = (enum record_kind)kind;
     if (kind == RECORD_SCOPE) {
-        sound = get_duration(&at, &record->duration_ns) && get_duration(&at, &record->inner_ns);
-        record->ended_scope = (int64_t)take_unsigned(&at);
+        record->duration_ns = get_duration(&input);
+        record->inner_ns = get_duration(&input);
+        record->ended_scope = (int64_t)take_unsigned(&input);
     } else if (kind == RECORD_CALL) {
-        sound = get_duration(&at, &record->duration_ns);
-        record->api = (int64_t)take_unsigned(&at);
-        record->status = take_signed(&at);
-        record->site = (int64_t)take_unsigned(&at);
-        sound &= (uint64_t)record->api < API_COUNT;
+        record->duration_ns = get_duration(&input);
+        record->api = (int64_t)take_unsigned(&input);
+        record->status = take_signed(&input);
+        record->site = (int64_t)take_unsigned(&input);
+        input.bad |= (uint64_t)record->api >= API_COUNT;
     } else if (kind == RECORD_FAILED) {
         record->kind = RECORD_DONE;
-        record->slot = (int64_t)take_unsigned(&at);
-        record->status = take_signed(&at);
-        sound = record->status;
-    } else if (kind == RECORD_FACT && at < end) {
-        struct input input = {at, end};
+        record->slot = (int64_t)take_unsigned(&input);
+        record->status = take_signed(&input);
+        input.bad |= !record->status;
+    } else if (kind == RECORD_FACT && input.at < input.end) {
         get_fact(&input, &record->fact);
-        at = input.at;
-        sound = !input.bad;
+    } else {
+        input.bad = true;
     }
-    return sound ? at : NULL;
-}
-
-void unget_body(const uint8_t *at, const uint8_t *end, struct codec *codec, struct head head)
-{
-    struct record record;
-    get_body(&at, end, codec, head, &record, -1);
+    return input;
 }
 
 const uint8_t *skip_records(const uint8_t *at, const uint8_t *end, struct codec *codec)
 {
-    for (const uint8_t *next = at; at < end; at = next) {
+    for (struct input input = {at, end}; at < end; at = input.at) {
         struct record record;
-        struct head head = get_head(&next, codec, codec->time_ns);
-        if (!head_is_sound(head) || !get_body(&next, end, codec, head, &record, 1))
+        struct head head = get_head(&input, codec);
+        if (!head_is_sound(head) || !get_body(&input, codec, head, &record, 1))
             break;
         codec->time_ns = head.time_ns;
     }

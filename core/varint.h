@@ -26,20 +26,21 @@ ALWAYS_INLINE uint8_t *put_signed(uint8_t *out, int64_t value)
     return put_unsigned(out, (uint64_t)value << 1 ^ (uint64_t)(value >> 63));
 }
 
-/* The take functions check no bounds, and read VARINT_MAX_BYTES at most. */
-ALWAYS_INLINE uint64_t take_unsigned(const uint8_t **at)
+/* The take functions leave it to the caller to check for the end. They read VARINT_MAX_BYTES at most. */
+ALWAYS_INLINE uint64_t take_unsigned(struct input *input)
 {
-    uint64_t value = *(*at)++;
+    uint64_t value = *input->at++;
     if (likely(value < 0x80))
         return value;
     value -= 0x80;
     for (int shift = 7; shift < 64; shift += 7) {
-        uint64_t byte = *(*at)++;
+        uint64_t byte = *input->at++;
         value |= (byte & 0x7f) << shift;
         if (likely(byte < 0x80))
-            break;
+            return value;
     }
-    return value;
+    input->bad = true;
+    return 0;
 }
 
 ALWAYS_INLINE int64_t from_zigzag(uint64_t value)
@@ -47,23 +48,23 @@ ALWAYS_INLINE int64_t from_zigzag(uint64_t value)
     return (int64_t)(value >> 1 ^ -(value & 1));
 }
 
-ALWAYS_INLINE int64_t take_signed(const uint8_t **at)
+ALWAYS_INLINE int64_t take_signed(struct input *input)
 {
-    return from_zigzag(take_unsigned(at));
+    return from_zigzag(take_unsigned(input));
 }
 
 static inline uint64_t get_unsigned(struct input *input)
 {
     ptrdiff_t left = input->end - input->at;
     if (likely(left >= VARINT_MAX_BYTES))
-        return take_unsigned(&input->at);
+        return take_unsigned(input);
     uint8_t padded[VARINT_MAX_BYTES] = {0};
-    const uint8_t *at = left > 0 ? memcpy(padded, input->at, (size_t)left) : padded;
-    uint64_t value = take_unsigned(&at);
-    input->bad |= at - padded > left;
+    struct input rest = {left > 0 ? memcpy(padded, input->at, (size_t)left) : padded};
+    uint64_t value = take_unsigned(&rest);
+    input->bad |= rest.at - padded > left;
     if (input->bad)
         return 0;
-    input->at += at - padded;
+    input->at += rest.at - padded;
     return value;
 }
 

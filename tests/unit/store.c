@@ -222,6 +222,20 @@ static char *as_json(const struct profile *profile)
     return text;
 }
 
+Test(store, a_number_of_more_than_ten_bytes_is_damage)
+{
+    /* The end of a command, whose last step has ten bytes and is not over yet. */
+    uint8_t bytes[2 * RECORD_MAX_BYTES] = {RECORD_DONE, 2, 1, 2, 1, 1}, *number = bytes + 6,
+                      *end = number + VARINT_MAX_BYTES;
+    memset(number, 0x81, VARINT_MAX_BYTES);
+    for (int sound = 0; sound < 2; sound++, end[-1] = 1) {
+        struct input input = {number, end};
+        get_unsigned(&input);
+        cr_expect_eq(input.bad, !sound);
+        cr_expect_eq(skip_records(bytes, end, &(struct codec){0}), sound ? end : bytes);
+    }
+}
+
 struct listener {
     uint64_t seed, digests[LANES + 1];
     int64_t refused;
