@@ -135,6 +135,11 @@ int choose(const char *flag, const char *value, const char *const *choices)
     fail("--%s takes %s, not \"%s\"", flag, all, value);
 }
 
+bool ends_with(const char *text, const char *end)
+{
+    return strlen(text) >= strlen(end) && !strcasecmp(text + strlen(text) - strlen(end), end);
+}
+
 char *find_library(void)
 {
     /* Beside the command in the build tree, and in the lib folder of an installation wherever that was moved. */

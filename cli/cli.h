@@ -46,5 +46,8 @@ struct screen screen_of(FILE *out);
 /* Draws a bar on a terminal, once the work has taken a noticeable time. Any message, or a share of 1, removes it. */
 void show_progress(double share);
 
+/* In either case. */
+bool ends_with(const char *text, const char *end);
+
 /* The library that belongs to this command, on the heap. Exits if there is none. */
 char *find_library(void);

@@ -33,11 +33,9 @@ static const struct exporter *choose_exporter(const char *format, const char *pa
         return &exporters[choose("format", format, (const char *[]){"json", "text", "csv", "trace", "html", NULL})];
     /* The longest extension wins, so that .trace.json is a trace. */
     const struct exporter *chosen = NULL;
-    for (const struct exporter *exporter = exporters; exporter->name; exporter++) {
-        size_t length = strlen(exporter->extension);
-        if (strlen(path) > length && !strcasecmp(path + strlen(path) - length, exporter->extension))
+    for (const struct exporter *exporter = exporters; exporter->name; exporter++)
+        if (strlen(path) > strlen(exporter->extension) && ends_with(path, exporter->extension))
             chosen = exporter;
-    }
     if (!chosen)
         fail("the name %s does not tell the format; add --format json, csv, trace, html or text", path);
     return chosen;

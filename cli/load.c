@@ -24,11 +24,6 @@ struct loading {
     int64_t earliest_time;
 };
 
-static bool ends_with(const char *text, const char *end)
-{
-    return strlen(text) >= strlen(end) && !strcasecmp(text + strlen(text) - strlen(end), end);
-}
-
 static int may_be_ours(const struct dirent *entry)
 {
     const char *name = entry->d_name;
@@ -131,7 +126,7 @@ static void remember(text_list *list, const char *path)
 static bool load_one(struct loading *loading, const struct candidate *candidate, struct window window,
                      struct sources *sources, struct profile *profile)
 {
-    bool windowed = window.from_ns || window.to_ns < INT64_MAX;
+    bool windowed = window_is_partial(window);
     struct window own = window_within(loading, candidate, window);
     if (own.to_ns <= 0 || (!candidate->is_capture && is_known_session(loading, candidate)))
         return false;
@@ -195,8 +190,7 @@ void load_each(char *const *paths, int count, struct window window, struct sourc
     tdestroy(loading.session_ids, free);
     if (!taken)
         fail("%s has %s", paths[0],
-             window.from_ns || window.to_ns < INT64_MAX ? "no capture that reaches that window"
-                                                        : "no clprof profile or capture in it");
+             window_is_partial(window) ? "no capture that reaches that window" : "no clprof profile or capture in it");
 }
 
 struct merging {

@@ -45,9 +45,8 @@ struct sweep {
     int64_t trusted_ns;  /* after this, a command that has not ended yet may have been running */
     int64_t snapshot_ns; /* the next snapshot is no earlier */
     size_t segment;      /* the first that ends after ledger->swept_ns */
-    /* That segment, once the sweep is within it, until when, and its share of time between calls. */
+    /* That segment, once the sweep is within it, and its share of time between calls. */
     const struct segment *within;
-    int64_t within_until_ns;
     double between_share;
 };
 
@@ -156,7 +155,6 @@ static struct host_share walk_history(struct sweep *sweep, int64_t to_ns)
         if (until_ns <= ledger->swept_ns)
             continue;
         sweep->within = at;
-        sweep->within_until_ns = at->end_ns;
         sweep->between_share = at->between_ns > 0 ? ratio(min64(at->between_ns, length_ns), length_ns) : 0;
         charge_within(sweep, until_ns, &share);
     }
@@ -169,7 +167,7 @@ ALWAYS_INLINE struct host_share charge_host(struct sweep *sweep, int64_t to_ns)
     struct host_share share = {0};
     if (to_ns <= sweep->ledger->swept_ns)
         return share;
-    if (!sweep->within || to_ns > sweep->within_until_ns)
+    if (!sweep->within || to_ns > sweep->within->end_ns)
         return walk_history(sweep, to_ns);
     charge_within(sweep, to_ns, &share);
     return share;

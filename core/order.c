@@ -59,19 +59,13 @@ struct ranked *order_by(const void *items, size_t count, size_t item_bytes, size
     struct ranked *order = reallocarray(NULL, 2 * count + 1, sizeof *order);
     if (!order)
         return NULL;
-    bool sorted = true;
-    int64_t last = INT64_MIN;
-    for (size_t i = 0; i < count; i++) {
-        int64_t key = *(const int64_t *)((const char *)items + i * item_bytes + key_offset);
-        order[i] = (struct ranked){key, i};
-        sorted &= key >= last;
-        last = key;
-    }
-    if (sorted)
+    for (size_t i = 0; i < count; i++)
+        order[i] = (struct ranked){*(const int64_t *)((const char *)items + i * item_bytes + key_offset), i};
+    if (run_end(order, order + count) == order + count)
         return order;
     struct ranked *from = order + count, *to = order;
     deal_piles(from, order, count);
-    while (!sorted) {
+    for (bool sorted = false; !sorted;) {
         sorted = merge_runs(to, from, from + count) == 1;
         struct ranked *merged = to;
         to = from;

@@ -157,7 +157,7 @@ bool replay_profile(struct capture *capture, struct window window, struct profil
     struct tally tally = {0};
     bool read = replay_all(capture, NULL, &tally), incomplete = tally.profile.capture.incomplete;
     int64_t end_ns = max64(tally.now_ns, incomplete ? 0 : clamp64(capture->status->alive_ns, 0, INT64_C(1) << 60));
-    if (read && (window.from_ns || window.to_ns < INT64_MAX))
+    if (read && window_is_partial(window))
         end_ns = replay_window(capture, window, &tally, end_ns);
     else if (read && !capture->finalized && !incomplete)
         list_blocked_calls(capture, &tally, end_ns);

@@ -11,6 +11,11 @@ struct window {
 #define WINDOW_PAST_END "has a timeline that ends before the window starts"
 #define WHOLE_SESSION ((struct window){0, INT64_MAX})
 
+static inline bool window_is_partial(struct window window)
+{
+    return window.from_ns || window.to_ns < INT64_MAX;
+}
+
 /* Fills a zeroed profile with the session and the process. */
 bool replay_intro(struct capture *capture, struct profile *intro);
 

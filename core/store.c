@@ -209,8 +209,7 @@ uint8_t *lane_make_room(struct lane *lane, size_t bytes)
 {
     if ((size_t)(lane->end - lane->at) < bytes && !change_chunk(lane))
         return NULL;
-    bool same = lane->codec.thread == lane->thread && lane->codec.scope == lane->scope;
-    uint8_t *out = same ? lane->at : put_context(lane->at, &lane->codec, lane->thread, lane->scope);
+    uint8_t *out = lane_has_context(lane) ? lane->at : put_context(lane->at, &lane->codec, lane->thread, lane->scope);
     lane_set_scope(lane, lane->scope);
     return out;
 }

@@ -81,12 +81,17 @@ ALWAYS_INLINE uint8_t *lane_open(struct lane *lane)
     return never_null(at);
 }
 
+/* Whether the next record needs no context before it. */
+ALWAYS_INLINE bool lane_has_context(const struct lane *lane)
+{
+    return lane->codec.thread == lane->thread && lane->codec.scope == lane->scope;
+}
+
 /* The lane's thread. The scope of the records that follow. */
 ALWAYS_INLINE void lane_set_scope(struct lane *lane, int64_t scope)
 {
     lane->scope = scope;
-    bool ready = lane->end && lane->codec.thread == lane->thread && lane->codec.scope == scope;
-    lane->ready_until = ready ? lane->end - RECORD_MAX_BYTES : NULL;
+    lane->ready_until = lane->end && lane_has_context(lane) ? lane->end - RECORD_MAX_BYTES : NULL;
 }
 
 ALWAYS_INLINE void lane_publish(struct lane *lane, uint8_t *end)

@@ -144,10 +144,8 @@ ALWAYS_INLINE void publish(struct tally *tally, const struct command *command)
 /* A named session may time fewer commands than the process does. */
 static bool is_sampled(const struct tally *tally, const struct record *record)
 {
-    if (likely(tally->profile.session.options.sample_rate >= 1))
-        return record->slot;
     double wanted = tally->profile.session.options.sample_rate * SAMPLE_SCALE;
-    return record->slot && (wanted + 1 >= (double)tally->sample_rate ||
+    return record->slot && (likely(wanted + 1 >= (double)tally->sample_rate) ||
                             (double)hash_below((uint64_t)tally->commands_ever, (uint64_t)tally->sample_rate) < wanted);
 }
 
@@ -268,9 +266,6 @@ static bool take_times(struct tally *tally, struct ledger *ledger, struct comman
 #pragma GCC unroll 4
     for (int i = QUEUED; i < TIME_COUNT; i++)
         ledger->last_times[i] = command->times[i] = times[i];
-    if (likely(!repeated && times[QUEUED] > 0 && times[QUEUED] <= times[SUBMIT] && times[SUBMIT] <= times[START] &&
-               times[START] <= times[END] && is_written(times[END])))
-        return true;
     if (unlikely(repeated && ledger->timed == 1 && is_written(times[START])))
         distrust_first(tally, ledger);
     if (unlikely(repeated || !is_written(times[START]) || !is_written(times[END]) || times[END] < times[START]))

@@ -216,10 +216,7 @@ void line_add_fields(struct line *line, const struct layout *layout, const void 
             if (field->hidden || (layout == &event_layout && event_lacks(object, field, member)))
                 continue;
             add_sized_key(line, first, field->name, field->name_length);
-            if (field->type == FIELD_INT)
-                line_add_number(line, *(const int64_t *)member, "null");
-            else
-                add_member(line, field, member);
+            add_member(line, field, member);
             first = false;
         }
         line_add(line, "}");

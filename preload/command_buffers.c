@@ -6,8 +6,6 @@
 #include "preload/run.h"
 #include "preload/transfer.h"
 
-#define DRIVER const union extensions *driver
-
 struct held_kernel {
     int32_t row, launches;
 };
@@ -51,11 +49,7 @@ cl_int on_clRetainCommandBufferKHR(DRIVER, void *handle)
 
 cl_int on_clReleaseCommandBufferKHR(DRIVER, void *handle)
 {
-    struct command_buffer *buffer = handles_find(&buffers, handle);
-    if (buffer && --buffer->handle.references == 0) {
-        LOCK_TABLES;
-        handles_remove(&buffers, &buffer->handle);
-    }
+    handles_release(&buffers, handle, NULL);
     struct call call = call_begin(API_clReleaseCommandBufferKHR);
     return call_end(&call, driver->clReleaseCommandBufferKHR(handle));
 }

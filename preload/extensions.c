@@ -86,9 +86,8 @@ void *extension_wrap(const char *name, void *address, cl_platform_id platform)
     return address;
 }
 
-cl_command_queue on_clCreateCommandQueueWithPropertiesKHR(const union extensions *driver, cl_context context,
-                                                          cl_device_id device, const cl_queue_properties *list,
-                                                          cl_int *error)
+cl_command_queue on_clCreateCommandQueueWithPropertiesKHR(DRIVER, cl_context context, cl_device_id device,
+                                                          const cl_queue_properties *list, cl_int *error)
 {
     return queue_create(API_clCreateCommandQueueWithPropertiesKHR, driver->clCreateCommandQueueWithPropertiesKHR,
                         context, device, list, error);

@@ -20,3 +20,6 @@ union extensions {
 
 /* What to give the program for `address`: a wrapper, or the address itself. `platform` may be NULL. */
 void *extension_wrap(const char *name, void *address, cl_platform_id platform);
+
+/* The first parameter of each wrapper of an extension. */
+#define DRIVER const union extensions *driver

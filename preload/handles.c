@@ -117,6 +117,18 @@ void handles_retain(struct handles *table, const void *key)
         record->references++;
 }
 
+void handles_release(struct handles *table, const void *key, void (*discard)(void *record))
+{
+    struct handle *record = handles_find(table, key);
+    if (!record || --record->references != 0)
+        return;
+    LOCK_TABLES;
+    if (discard)
+        discard(record);
+    else
+        handles_remove(table, record);
+}
+
 void handles_forget(struct handles *table)
 {
     *table = (struct handles){.record_bytes = table->record_bytes};

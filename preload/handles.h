@@ -80,6 +80,9 @@ void handles_remove(struct handles *table, struct handle *record);
 /* Counts one more reference to `key`, if it is known. Needs no lock. */
 void handles_retain(struct handles *table, const void *key);
 
+/* Counts one fewer. With the last it takes the lock and calls `discard`, or if that is NULL removes the record. */
+void handles_release(struct handles *table, const void *key, void (*discard)(void *record));
+
 /* In a forked child, where another thread may have been in the middle of a change. */
 void handles_forget(struct handles *table);
 void tables_forget_lock(void);

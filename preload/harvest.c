@@ -147,13 +147,13 @@ static void record_endings(struct thread *thread, struct stream *stream, const s
 {
     struct lane *lane = thread->lane;
     const struct wait wait = effort->wait;
-    int64_t now_ns = wait.returned_ns ? 0 : clock_now();
+    int64_t now_ns = 0;
     for (const struct ending *ending = first; ending < end; ending++) {
         const struct pending *pending = ending->pending;
         int64_t seen_ns = now_ns;
         if (wait.returned_ns && (pending->return_ns <= wait.covered_ns || pending->event == wait.event))
             seen_ns = wait.returned_ns;
-        else if (unlikely(!now_ns))
+        else if (!now_ns)
             seen_ns = now_ns = clock_now();
         uint8_t *out = lane_open(lane);
         if (likely(out))

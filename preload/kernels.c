@@ -86,8 +86,9 @@ int32_t kernel_find_row(struct kernel *kernel, const struct queue *queue)
     return id;
 }
 
-static void forget(struct kernel *kernel)
+static void forget(void *record)
 {
+    struct kernel *kernel = record;
     program_release(kernel->program);
     handles_remove(&kernels, &kernel->handle);
 }
@@ -243,11 +244,7 @@ cl_int on_clRetainKernel(cl_kernel kernel)
 
 cl_int on_clReleaseKernel(cl_kernel handle)
 {
-    struct kernel *kernel = handles_find(&kernels, handle);
-    if (kernel && --kernel->handle.references == 0) {
-        LOCK_TABLES;
-        forget(kernel);
-    }
+    handles_release(&kernels, handle, forget);
     struct call call = call_begin(API_clReleaseKernel);
     return call_end(&call, next.clReleaseKernel(handle));
 }

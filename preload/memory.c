@@ -22,9 +22,9 @@ static void record_free(int64_t bytes, int32_t device)
     record_fact(&(struct fact){FACT_MEMORY, {-bytes, device}});
 }
 
-static void discard(struct memory_object *object)
+static void discard(void *record)
 {
-    while (object) {
+    for (struct memory_object *object = record; object;) {
         struct memory_object *parent = object->parent;
         if (object->counted)
             record_free(object->bytes, object->device);
@@ -82,11 +82,7 @@ cl_int on_clRetainMemObject(cl_mem handle)
 
 cl_int on_clReleaseMemObject(cl_mem handle)
 {
-    struct memory_object *object = handles_find(&memory_objects, handle);
-    if (object && --object->handle.references == 0) {
-        LOCK_TABLES;
-        discard(object);
-    }
+    handles_release(&memory_objects, handle, discard);
     struct call call = call_begin(API_clReleaseMemObject);
     return call_end(&call, next.clReleaseMemObject(handle));
 }

@@ -39,10 +39,7 @@ void program_retain(cl_program handle)
 
 void program_release(cl_program handle)
 {
-    LOCK_TABLES;
-    struct program *program = handles_find(&programs, handle);
-    if (program && --program->handle.references <= 0)
-        handles_remove(&programs, &program->handle);
+    handles_release(&programs, handle, NULL);
 }
 
 cl_program on_clCreateProgramWithSource(cl_context context, cl_uint count, const char **texts, const size_t *lengths,

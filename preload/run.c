@@ -16,6 +16,7 @@
 #include "preload/programs.h"
 #include "preload/queues.h"
 #include "preload/scopes.h"
+#include "preload/sensors.h"
 #include "preload/service.h"
 #include "preload/signals.h"
 #include "preload/sites.h"
@@ -224,5 +225,5 @@ void run_forget(void)
     command_buffers_forget();
     scopes_forget();
     sites_forget();
-    system_forget();
+    sensors_forget();
 }

@@ -64,8 +64,3 @@ bool system_only_our_threads_live(void)
     const char *after_name = strrchr(text, ')');
     return after_name && after_name[2] == 'Z' && count_threads() == 0;
 }
-
-void system_forget(void)
-{
-    sensors_forget();
-}

@@ -11,5 +11,3 @@ void system_snapshot(void);
 
 /* Whether the program's main thread has called pthread_exit(), and its other threads have ended too. */
 bool system_only_our_threads_live(void);
-
-void system_forget(void);

@@ -3,8 +3,6 @@
 #include "preload/kernels.h"
 #include "preload/transfer.h"
 
-#define DRIVER const union extensions *driver
-
 static void *allocated(struct call *call, void *pointer, const cl_int *error, size_t size, cl_context context,
                        cl_device_id device)
 {
