@@ -16,6 +16,10 @@ $(BUILD)/bench/libempty.so:
 bench: all $(BENCH_PARTS) $(BUILD)/tests/subject $(BUILD)/tests/libgpu.so
 	BUILD=$(BUILD) $(PYTHON) bench/overhead.py $(SUITES)
 
+.PHONY: bench-commands
+bench-commands: all $(BENCH_PARTS)
+	BUILD=$(BUILD) $(PYTHON) bench/commands.py $(SUITES)
+
 $(BUILD)/bench/flaws: $(call objects,bench/flaws) $(call object,tests/subjects/rig.c)
 	$(LINK) -lOpenCL -ldl -lm
 

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import sys
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 
-from harness import (BUILD, CLPROF, IDLE_DRIVER, LIBRARY, REAL_DRIVER, REPEATS, ROOT, Contender, Cost, Environment,
-                     heading, load, ours, paired, peers, race, row, run_once, system_loader)
+from harness import (BUILD, CLPROF, IDLE_DRIVER, REAL_DRIVER, REPEATS, ROOT, Contender, Cost, Environment, heading,
+                     load, ours, paired, peers, race, row, system_loader)
 
 MILLION = 1_000_000
 GPUS = "nvidia-flushing nvidia-inert amd intel rusticl clvk clvk-uncalibrated mali unknown".split()
@@ -168,44 +166,9 @@ def api() -> None:
             row(title, f"{calls:,}", f"{without:.0f}", f"{added_ns(costs, 'with', calls) + without:.0f}")
 
 
-def commands() -> None:
-    heading("The command", "Command", "launches", "seconds", "peak MiB", "of the peer's timeline", "output MiB")
-    for launches in MILLION, 10 * MILLION:
-        timeline = {name: peer for name, peer in peers().items() if name == "peer timeline"}
-        costs = race(load("plain", launches), IDLE_DRIVER, timeline, 1)
-        with tempfile.TemporaryDirectory(dir=BUILD) as folder:
-            capture = f"{folder}/run.clprof"
-            run_once(load("plain", launches), {**IDLE_DRIVER, **ours(OUTPUT=capture).environment})
-            cases = {"report": ["report", capture], "report of the JSON": ["report", f"{folder}/run.json"],
-                     "report of a window": ["report", "--from=10ms", "--to=50ms", capture],
-                     "report of the last 50 ms": ["report", "--last=50ms", capture],
-                     "diff": ["diff", capture, capture],
-                     **{f"export {kind}": ["export", "--format", *kind.split(), "-o", "out", capture]
-                        for kind in ("json", "json --all-events", "csv", "csv --all-events", "trace", "html",
-                                     "perfetto", "perfetto --all-events")}}
-            for title, arguments in cases.items():
-                cost = run_once([CLPROF, *arguments], {})
-                row(title, f"{launches:,}", f"{cost.wall:.2f}", f"{cost.resident_mib:.0f}",
-                    f"{cost.wall / added_ns(costs, 'peer timeline', 10**9):.3f}" if timeline else "-",
-                    f"{cost.written_bytes / 2**20:.0f}")
-
-
-def ranks() -> None:
-    heading("Merging ranks of 10,000 launches", "Ranks", "seconds", "peak MiB")
-    with tempfile.TemporaryDirectory(dir=BUILD) as folder:
-        for rank in range(1000):
-            run_once(load("plain", 10_000), {**IDLE_DRIVER, "LD_PRELOAD": LIBRARY, "CLPROF_OUTPUT": folder,
-                                             "PMIX_RANK": str(rank), "PMIX_NAMESPACE": "bench"})
-            for profile in Path(folder).glob("*.json") if rank else ():
-                profile.unlink()
-            if rank + 1 in (100, 1000):
-                cost = run_once([CLPROF, "report", folder], {})
-                row(rank + 1, f"{cost.wall:.2f}", f"{cost.resident_mib:.0f}")
-
-
 SUITES: dict[str, Callable[[], None]] = {
     suite.__name__: suite
-    for suite in (launch, modes, lengths, wide, stalls, short, floor, real, gpus, api, commands, ranks)}
+    for suite in (launch, modes, lengths, wide, stalls, short, floor, real, gpus, api)}
 
 if __name__ == "__main__":
     chosen = list(SUITES) if sys.argv[1:] == ["all"] else sys.argv[1:] or ["launch"]
