@@ -5,8 +5,11 @@
 /* About a millisecond's work, so that the writers never wait long for blocks. */
 #define BYTES_PER_READ (256 * KIB)
 
-/* About what the samples and the history of one work size of a kernel add to a checkpoint. */
-#define SAVED_BYTES_PER_SHAPE (4 * KIB)
+/* A reader replays what follows the newest checkpoint, which for this much takes a quarter of a second. */
+#define BYTES_PER_CHECKPOINT (64 * MIB)
+
+/* Each work size of a kernel makes a checkpoint dearer, so a run that has thousands reads this much for each first. */
+#define BYTES_PER_SHAPE (64 * KIB)
 
 /* A segment is a 64th of the archive, but no more than this, nor less than 128 times what it takes to describe it. */
 enum { SEGMENTS_PER_ARCHIVE = 64, MOST_BLOCKS_PER_SEGMENT = 64, BYTES_PER_DESCRIBED_BYTE = 128 };
@@ -34,6 +37,7 @@ bool live_session_start(struct live_session *live, struct profile *intro, struct
         return false;
     live->reader.source = store_source(live->store);
     live->next_segment_bytes = (int64_t)plan.block_bytes;
+    live->next_checkpoint_bytes = BYTES_PER_CHECKPOINT;
     return list_append(&live->store->pool.archive.segments) && session_start(&live->main, intro);
 }
 
@@ -170,6 +174,13 @@ static void checkpoint(struct live_session *live)
     bool saved = out && close_saved(out, save_state(live, out));
     store_checkpoint(live->store, saved ? (uint8_t *)bytes : NULL, size);
     free(bytes);
+    live->next_checkpoint_bytes = live->reader.read_bytes + max64(BYTES_PER_CHECKPOINT, 16 * (int64_t)size);
+}
+
+static bool replay_would_be_long(const struct live_session *live)
+{
+    return live->reader.read_bytes >=
+           max64(live->next_checkpoint_bytes, live->main.aggregator.shapes * BYTES_PER_SHAPE);
 }
 
 void live_session_supply(struct live_session *live)
@@ -177,9 +188,7 @@ void live_session_supply(struct live_session *live)
     struct block_pool *pool = &live->store->pool;
     if (pool->closed)
         return;
-    pool->expected_checkpoint_blocks =
-        live->main.aggregator.shapes * SAVED_BYTES_PER_SHAPE / (int64_t)pool->file.block_bytes;
-    if (store_supply(live->store)) {
+    if (store_supply(live->store) || (replay_would_be_long(live) && !block_pool_is_in_memory(pool))) {
         checkpoint(live);
         store_supply(live->store);
     }

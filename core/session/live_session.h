@@ -10,8 +10,9 @@
 struct live_session {
     struct store *store;
     struct merge_reader reader;
-    struct thread_log *log;     /* for its own facts */
-    int64_t next_segment_bytes; /* a new segment starts once the reader has read this many */
+    struct thread_log *log;        /* for its own facts */
+    int64_t next_segment_bytes;    /* a new segment starts once the reader has read this many */
+    int64_t next_checkpoint_bytes; /* the same for a checkpoint, unless the store needs one sooner */
     struct session main;
     LIST(struct session *) named;
 };

@@ -4,14 +4,16 @@
 
 enum {
     RING_BLOCKS = 192,
-    ESSENTIAL_RESERVE_BLOCKS = 4,
+    /* The last few blocks are not for details. */
+    ESSENTIAL_BLOCKS = 4,
+    /* The reserve has these and one for each writer. Repeating facts stop once the second figure are drawn. */
+    RESERVE_BLOCKS = 256,
+    RESERVE_BLOCKS_FOR_REPEATING = 192,
     /* Blocks in memory, beyond one for each writer. Past the second figure essential records slow down, but go on. */
     MEMORY_BLOCKS_FOR_DETAIL = 128,
     MEMORY_BLOCKS_WITHOUT_WAITING = 512,
     /* What the consumer has not read when the program ends delays its exit. */
     BLOCKS_PER_WAKE = 4,
-    /* A reader replays what follows the newest checkpoint, which for this many takes a quarter of a second. */
-    BLOCKS_PER_CHECKPOINT = 1024,
     /* On a full disk: the smallest file that can spare a ring, and how large that is, both beyond its writers. */
     FEWEST_TO_RECLAIM_FROM = 64,
     RECLAIMED_RING_BLOCKS = 48,
@@ -19,24 +21,48 @@ enum {
 
 #define PATIENCE_NS (100 * MILLISECOND)
 
+/* This is longer, because what follows it is a loss. */
+#define PATIENCE_OF_REPEATING_NS SECOND
+
+int64_t block_pool_limit(int64_t allowed_blocks)
+{
+    /* From 1 GiB up, that is the whole reserve of as many as 256 writers. */
+    return allowed_blocks - min64(allowed_blocks / 32, RESERVE_BLOCKS + 256);
+}
+
 int64_t block_pool_ring_start(int64_t limit_blocks)
 {
     return max64(limit_blocks - min64(limit_blocks * 3 / 4, RING_BLOCKS), 2);
 }
 
-/* However low the limit, the ring has room for two blocks per writer and for the checkpoints. */
+/* However low the limit, the ring has room for two blocks per writer, and for the checkpoints and the totals. */
+static int64_t ceiling_without_reserve(const struct block_pool *pool)
+{
+    int64_t kept = pool->checkpoint_blocks + pool->totals_blocks;
+    int64_t saved_for_checkpoints = max64((pool->limit_blocks - pool->ring_start) * 2 / 3 - kept, 0);
+    int64_t least = pool->ring_start + 2 * pool->writers + kept * 5 / 4 + 4 + ESSENTIAL_BLOCKS;
+    return max64(pool->limit_blocks - saved_for_checkpoints, least);
+}
+
+/* Blocks from this number on are claimed only for checkpoints, or as the reserve. */
 static int64_t ceiling_blocks(const struct block_pool *pool)
 {
-    int64_t saved_for_checkpoints = max64((pool->limit_blocks - pool->ring_start) * 2 / 3 - pool->checkpoint_blocks, 0);
-    int64_t least =
-        pool->ring_start + 2 * pool->writers + pool->checkpoint_blocks * 5 / 4 + 4 + ESSENTIAL_RESERVE_BLOCKS;
-    return max64(pool->limit_blocks - saved_for_checkpoints, least);
+    return min64(ceiling_without_reserve(pool) + pool->claimed_reserve, pool->file.reserve_start);
+}
+
+static int64_t reserve_blocks(const struct block_pool *pool)
+{
+    return min64(RESERVE_BLOCKS + pool->writers, LONGEST_RESERVE_BLOCKS);
+}
+
+static bool reserve_is_whole(const struct block_pool *pool)
+{
+    return block_queue_count(&pool->reserve) >= min64(pool->claimed_reserve, reserve_blocks(pool));
 }
 
 static int64_t spares_held(const struct block_pool *pool)
 {
-    uint64_t taken = pool->spares_taken;
-    return (int64_t)(pool->spares_given - taken);
+    return block_queue_count(&pool->spares);
 }
 
 /* Grows with use, so that a short run leaves a short file. */
@@ -48,7 +74,7 @@ static int64_t spares_wanted(const struct block_pool *pool)
 
 static int64_t blocks_in_file(const struct block_pool *pool)
 {
-    int64_t unclaimed = pool->file.error ? 0 : min64(pool->file.length, ceiling_blocks(pool)) - pool->file.claimed;
+    int64_t unclaimed = pool->file.error ? 0 : ceiling_blocks(pool) - pool->file.claimed;
     return spares_held(pool) + max64(unclaimed, 0);
 }
 
@@ -73,29 +99,31 @@ bool block_pool_has_moved_chunks(const struct block_pool *pool)
 
 int64_t block_pool_backlog(const struct block_pool *pool)
 {
-    return max64(pool->taken - pool->read - pool->writers, 0);
+    return max64(pool->taken - pool->read - pool->writers - pool->totals_blocks, 0);
 }
 
 bool block_pool_has_room(const struct block_pool *pool)
 {
     return block_pool_is_in_memory(pool) ? pool->in_memory < MEMORY_BLOCKS_FOR_DETAIL + pool->writers
-                                         : blocks_in_file(pool) > ESSENTIAL_RESERVE_BLOCKS;
+                                         : blocks_in_file(pool) > ESSENTIAL_BLOCKS;
 }
 
-static void give_spare(struct block_pool *pool, struct block *block)
+static struct block *take_from(struct block_pool *pool, struct block_queue *queue)
 {
-    pool->spares[pool->spares_given % MAX_SPARES] = block;
-    pool->spares_given++;
+    return pool->file.error == ERROR_FILE_CHANGED ? NULL : block_queue_take(queue);
 }
 
-static struct block *take_spare(struct block_pool *pool)
+static struct block *take_from_reserve(struct block_pool *pool)
 {
-    for (uint64_t taken = pool->spares_taken; taken < pool->spares_given;) {
-        struct block *block = pool->spares[taken % MAX_SPARES];
-        if (atomic_compare_exchange_weak(&pool->spares_taken, &taken, taken + 1))
-            return block;
-    }
-    return NULL;
+    struct block *block = take_from(pool, &pool->reserve);
+    if (block)
+        return block;
+    int64_t ceiling = ceiling_without_reserve(pool), claimed_reserve = pool->claimed_reserve;
+    block = capture_file_claim(&pool->file, ceiling + reserve_blocks(pool));
+    /* A block under the ceiling would have been used anyway, so the file need only be lengthened to replace it. */
+    if (block && block->number >= ceiling + claimed_reserve)
+        pool->claimed_reserve++;
+    return block;
 }
 
 static struct block *take_memory(struct block_pool *pool)
@@ -112,16 +140,16 @@ static struct block *take_at_once(struct block_pool *pool, enum need need)
     bool has_room = block_pool_has_room(pool);
     if (need == NEED_DETAIL && !has_room)
         return NULL;
-    struct block *block = pool->file.error == ERROR_FILE_CHANGED ? NULL : take_spare(pool);
+    struct block *block = take_from(pool, &pool->spares);
     if (!block)
         block = capture_file_claim(&pool->file, ceiling_blocks(pool));
     return !block && has_room && block_pool_is_in_memory(pool) ? take_memory(pool) : block;
 }
 
-static struct block *wait_for_block(struct block_pool *pool, enum need need)
+static struct block *wait_for_block(struct block_pool *pool, enum need need, int64_t patience_ns)
 {
     struct block *block = NULL;
-    int64_t deadline_ns = read_clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
+    int64_t deadline_ns = read_clock_ns(CLOCK_MONOTONIC) + patience_ns;
     for (int64_t pause_ns = 50 * MICROSECOND; !block && !pool->closed; pause_ns = min64(2 * pause_ns, MILLISECOND)) {
         if (read_clock_ns(CLOCK_MONOTONIC) > deadline_ns) {
             pool->behind = true;
@@ -134,16 +162,45 @@ static struct block *wait_for_block(struct block_pool *pool, enum need need)
     return block;
 }
 
+/* For facts that would otherwise be lost. It gives up only if the consumer has read nothing for all that time. */
+static struct block *wait_while_consumer_runs(struct block_pool *pool)
+{
+    struct block *block = NULL;
+    while (!block && !pool->stopped && !pool->closed) {
+        int64_t read = pool->read;
+        block = wait_for_block(pool, NEED_REPEATING, PATIENCE_OF_REPEATING_NS);
+        if (!block && pool->read == read)
+            pool->stopped = true;
+    }
+    return block;
+}
+
+static struct block *take_last_resort(struct block_pool *pool, enum need need, bool may_wait)
+{
+    if (need == NEED_REPEATING && may_wait && pool->drawn >= RESERVE_BLOCKS_FOR_REPEATING)
+        return wait_while_consumer_runs(pool);
+    pool->drawn++;
+    struct block *block = take_from_reserve(pool);
+    return block ? block : take_memory(pool);
+}
+
 struct block *block_pool_take(struct block_pool *pool, enum need need, bool may_wait)
 {
     struct block *block = take_at_once(pool, need);
     bool crowded = need == NEED_ESSENTIAL && pool->in_memory >= MEMORY_BLOCKS_WITHOUT_WAITING + pool->writers;
     if (!block && may_wait && (!pool->behind || crowded))
-        block = wait_for_block(pool, need);
-    if (!block && need == NEED_ESSENTIAL)
-        block = take_memory(pool);
+        block = wait_for_block(pool, need, PATIENCE_NS);
+    if (!block && need != NEED_DETAIL)
+        block = take_last_resort(pool, need, may_wait);
     if (!block || ++pool->taken % BLOCKS_PER_WAKE == 0 || spares_held(pool) * 2 < spares_wanted(pool))
         pool->wake_consumer();
+    return block;
+}
+
+struct block *block_pool_take_for_totals(struct block_pool *pool)
+{
+    struct block *block = block_pool_take(pool, NEED_ESSENTIAL, false);
+    pool->totals_blocks += block != NULL;
     return block;
 }
 
@@ -185,7 +242,8 @@ static int64_t find_place_for_copy(struct block_pool *pool)
 {
     if (block_pool_is_in_memory(pool))
         return 0;
-    struct block *unused = capture_file_claim_many(&pool->file, &(int64_t){1}, pool->ring_start);
+    struct block *unused =
+        capture_file_claim_many(&pool->file, &(int64_t){1}, min64(pool->ring_start, pool->file.reserve_start));
     if (!unused)
         return give_up_oldest(pool, false);
     int64_t number = unused->number;
@@ -282,24 +340,34 @@ static bool ring_is_too_small(const struct block_pool *pool)
 }
 
 /* Beyond the ceiling there is room for the writers that are yet to come. */
-static void extend_file(struct block_pool *pool, int64_t least_blocks)
+static struct growth growth_of(const struct block_pool *pool, int64_t least_blocks)
 {
-    int64_t most_blocks = max64(max64(pool->limit_blocks, ceiling_blocks(pool)), least_blocks);
-    capture_file_extend(&pool->file, most_blocks, ESSENTIAL_RESERVE_BLOCKS, pool->writers);
+    int64_t claimed_reserve = pool->claimed_reserve;
+    int64_t most_blocks = max64(pool->limit_blocks, ceiling_without_reserve(pool)) + claimed_reserve;
+    return (struct growth){.most_blocks = max64(most_blocks, least_blocks),
+                           .reserve_blocks = max64(reserve_blocks(pool) - claimed_reserve, 0),
+                           .fewest_blocks = ESSENTIAL_BLOCKS,
+                           .writers = pool->writers};
+}
+
+static void refill_reserve(struct block_pool *pool)
+{
+    while (pool->reusable.count && !reserve_is_whole(pool))
+        block_queue_add(&pool->reserve, pool->reusable.items[--pool->reusable.count]);
 }
 
 static bool add_spares(struct block_pool *pool, int64_t count)
 {
     if (pool->reusable.count) {
-        give_spare(pool, pool->reusable.items[--pool->reusable.count]);
+        block_queue_add(&pool->spares, pool->reusable.items[--pool->reusable.count]);
         return true;
     }
     struct block *blocks = capture_file_claim_many(&pool->file, &count, ceiling_blocks(pool));
     for (int64_t i = 0; blocks && i < count; i++)
-        give_spare(pool, &blocks[i]);
+        block_queue_add(&pool->spares, &blocks[i]);
     if (!blocks && ring_is_too_small(pool) && (blocks = reclaim(pool, false))) {
         pool->reclaimed++;
-        give_spare(pool, blocks);
+        block_queue_add(&pool->spares, blocks);
     }
     return blocks;
 }
@@ -309,7 +377,10 @@ bool block_pool_start(struct block_pool *pool, const struct capture_header *head
     pool->cannot_reuse = pool->capture != &pool->file.held;
     pool->limit_blocks = limit_blocks;
     pool->ring_start = header->ring_start;
-    if (!capture_file_start(&pool->file, header, max64(limit_blocks, ceiling_blocks(pool))))
+    struct growth growth = growth_of(pool, 0);
+    /* However little room the disk has, the header comes first. */
+    growth.fewest_blocks = 0;
+    if (!capture_file_start(&pool->file, header, growth))
         return false;
     add_spares(pool, 1);
     return true;
@@ -326,21 +397,24 @@ static bool is_checkpoint_due(const struct block_pool *pool)
     /* Until the next one, a reader must take it that records which went to memory are missing. */
     if (pool->file.status.spilled && !pool->in_memory)
         return pool->since_checkpoint > pool->checkpoint_blocks;
-    int64_t size_blocks = pool->checkpoint_blocks ? pool->checkpoint_blocks : pool->expected_checkpoint_blocks;
-    if (pool->file.claimed <= pool->ring_start && !pool->file.error)
-        return pool->since_checkpoint >= max64(BLOCKS_PER_CHECKPOINT, 16 * size_blocks);
-    return pool->since_checkpoint >=
-           max64(clamp64(pool->archive.count / 4, MAX_SPARES, BLOCKS_PER_CHECKPOINT), 4 * pool->checkpoint_blocks);
+    bool overwrites = pool->file.claimed > pool->ring_start || pool->file.error;
+    return overwrites &&
+           pool->since_checkpoint >= max64(max64(pool->archive.count / 4, MAX_SPARES), 4 * pool->checkpoint_blocks);
 }
 
 bool block_pool_supply(struct block_pool *pool)
 {
-    extend_file(pool, 0);
+    pool->stopped = false;
+    capture_file_extend(&pool->file, growth_of(pool, 0));
+    refill_reserve(pool);
     /* Before the ring, room does not depend on how much has been read. */
     bool caught_up =
         (!pool->file.error && pool->file.claimed < pool->ring_start) || block_pool_backlog(pool) < BLOCKS_PER_WAKE;
-    if (caught_up && block_pool_has_room(pool))
+    if (caught_up && block_pool_has_room(pool)) {
         pool->behind = false;
+        if (reserve_is_whole(pool))
+            pool->drawn = 0;
+    }
     if (spares_held(pool) * 2 > spares_wanted(pool))
         return is_checkpoint_due(pool);
     for (int64_t count; (count = spares_wanted(pool) - spares_held(pool)) > 0;) {
@@ -362,7 +436,7 @@ struct block *block_pool_take_for_checkpoint(struct block_pool *pool)
     struct block *block =
         pool->reusable.count && !is_disk_full(pool) ? pool->reusable.items[--pool->reusable.count] : NULL;
     if (!block) {
-        extend_file(pool, pool->file.claimed + ESSENTIAL_RESERVE_BLOCKS + 1);
+        capture_file_extend(&pool->file, growth_of(pool, pool->file.claimed + ESSENTIAL_BLOCKS + 1));
         block = capture_file_claim_many(&pool->file, &(int64_t){1}, INT64_MAX);
     }
     if (!block)

@@ -14,7 +14,8 @@
 /* The file runs ahead by as much as is in use, within the first two bounds, and further for a crowd of writers. */
 enum { SHORTEST_LEAD_BLOCKS = EXTENT_BLOCKS, LONGEST_LEAD_BLOCKS = 4 * EXTENT_BLOCKS };
 enum { BLOCKS_PER_WRITER = 24, CROWDED_LEAD_BLOCKS = 24 * EXTENT_BLOCKS };
-_Static_assert(CROWDED_LEAD_BLOCKS / EXTENT_BLOCKS + 2 <= RECENT_EXTENTS, "all that is unclaimed must be recent");
+_Static_assert((CROWDED_LEAD_BLOCKS + LONGEST_RESERVE_BLOCKS) / EXTENT_BLOCKS + 2 <= RECENT_EXTENTS,
+               "all that is unclaimed must be recent");
 
 /* Added to `claimed`, this makes every later claim fail. */
 #define NO_MORE_CLAIMS (INT64_C(1) << 60)
@@ -102,11 +103,13 @@ static int64_t longest_possible_blocks(const struct capture_file *file, int fd, 
     return min64(by_limit, by_disk);
 }
 
-void capture_file_extend(struct capture_file *file, int64_t most_blocks, int64_t fewest, int64_t writers)
+void capture_file_extend(struct capture_file *file, struct growth growth)
 {
     int64_t claimed = file->claimed, lead = clamp64(claimed, SHORTEST_LEAD_BLOCKS, LONGEST_LEAD_BLOCKS);
-    lead = clamp64(writers * BLOCKS_PER_WRITER, lead, CROWDED_LEAD_BLOCKS);
-    if (file->error || claimed >= NO_MORE_CLAIMS || file->length >= min64(claimed + lead * 3 / 4, most_blocks))
+    lead = clamp64(growth.writers * BLOCKS_PER_WRITER, lead, CROWDED_LEAD_BLOCKS);
+    bool is_long_enough = file->reserve_start >= min64(claimed + lead * 3 / 4, growth.most_blocks) &&
+                          file->length >= file->reserve_start + growth.reserve_blocks;
+    if (file->error || claimed >= NO_MORE_CLAIMS || is_long_enough)
         return;
     /* Lengthening a file that was just truncated would hide that, and turn its records into zeros. */
     int fd = held_file_fd(&file->held), reason;
@@ -118,15 +121,18 @@ void capture_file_extend(struct capture_file *file, int64_t most_blocks, int64_t
     if (status.st_size < file->length * (off_t)file->block_bytes)
         return;
     int64_t possible = longest_possible_blocks(file, fd, &reason);
-    int64_t length = min64(min64(claimed + lead, most_blocks), possible);
+    int64_t reserve_start = max64(min64(min64(claimed + lead, growth.most_blocks), possible), file->reserve_start);
+    int64_t length = min64(reserve_start + growth.reserve_blocks, possible);
     bool done = length <= file->length || !ftruncate(fd, length * (off_t)file->block_bytes);
     while (done && file->mapped < length)
         done = map_next_extent(file, fd);
-    if (!done)
+    if (!done) {
         capture_file_give_up(file, errno);
-    else if (length > file->length)
-        file->length = length;
-    if (possible < most_blocks && file->length - claimed <= fewest)
+        return;
+    }
+    raise_to(&file->length, length);
+    file->reserve_start = reserve_start;
+    if (possible < growth.most_blocks && reserve_start - claimed <= growth.fewest_blocks)
         capture_file_give_up(file, reason);
 }
 
@@ -207,11 +213,11 @@ struct block *capture_file_memory_block(const struct capture_file *file)
     return block;
 }
 
-bool capture_file_start(struct capture_file *file, const struct capture_header *header, int64_t most_blocks)
+bool capture_file_start(struct capture_file *file, const struct capture_header *header, struct growth growth)
 {
     file->block_bytes = header->block_bytes;
     file->header_checksum = header->checksum;
-    capture_file_extend(file, most_blocks, 0, 0);
+    capture_file_extend(file, growth);
     struct block *block = capture_file_claim_many(file, &(int64_t){1}, 1);
     if (!block)
         capture_file_give_up(file, 0);

@@ -4,8 +4,8 @@
  * The consumer keeps the file some way longer than what is in use, as a hole that takes no disk, and maps that too. So
  * a writer can claim a new block with no descriptor, path or privilege, and without waiting for the consumer.
  *
- *     block 0       1 .. claimed          claimed .. length
- *     | header | in use, or released | mapped, not yet claimed |
+ *     block 0       1 .. claimed        claimed .. reserve_start      reserve_start .. length
+ *     | header | in use, or released | mapped, not yet claimed | the same, but for a claim that must not fail |
  *
  * Anyone may truncate or overwrite the file. So nothing that is read from the mapping is trusted: what we must know
  * about a block is in its `struct block`, and a fault on the mapping is mended by capture_file_absorb_fault().
@@ -16,6 +16,7 @@
 #include "core/store/held_file.h"
 
 enum { EXTENT_BLOCKS = 256, RECENT_EXTENTS = 32, RELEASE_BATCH = 32, MOST_CLAIMED_AT_ONCE = 16 };
+enum { LONGEST_RESERVE_BLOCKS = 4 * EXTENT_BLOCKS };
 
 /* What `error` holds when another program has changed the file. */
 enum { ERROR_FILE_CHANGED = -1 };
@@ -51,8 +52,8 @@ struct capture_file {
     uint64_t header_checksum;
     struct capture_status status; /* the truth, of which header->live is a copy */
 
-    _Atomic int64_t claimed, length; /* in blocks */
-    _Atomic int error;               /* the errno that stopped the file growing, for good */
+    _Atomic int64_t claimed, reserve_start, length; /* in blocks */
+    _Atomic int error;                              /* the errno that stopped the file growing, for good */
     _Atomic bool faulted;
     struct extent *_Atomic newest, *_Atomic recent[RECENT_EXTENTS];
 
@@ -64,11 +65,19 @@ struct capture_file {
 
 #define capture_file_set_status(file, member, value) ((file)->header->live.member = (file)->status.member = (value))
 
+/* How long the file is to be. */
+struct growth {
+    int64_t most_blocks;    /* without the reserve */
+    int64_t reserve_blocks; /* it gets only what the disk has room for */
+    int64_t fewest_blocks;  /* the disk counts as full once no more than these can be had */
+    int64_t writers;
+};
+
 /*
  * Starts a capture in the empty file that `file->held` holds, with a copy of `header`. If the file cannot be used,
  * `error` is set and the header is in memory. False if even that fails.
  */
-bool capture_file_start(struct capture_file *file, const struct capture_header *header, int64_t most_blocks);
+bool capture_file_start(struct capture_file *file, const struct capture_header *header, struct growth growth);
 
 /* Any thread. Sets `error`, unless it is set. */
 void capture_file_give_up(struct capture_file *file, int error);
@@ -76,8 +85,8 @@ void capture_file_give_up(struct capture_file *file, int error);
 /* Any thread. */
 void capture_file_count_loss(struct capture_file *file, enum loss loss, int64_t amount);
 
-/* The consumer: lengthens the file ahead of the writers. It sets `error` if no more than `fewest` blocks can be had. */
-void capture_file_extend(struct capture_file *file, int64_t most_blocks, int64_t fewest, int64_t writers);
+/* The consumer: lengthens the file ahead of the writers. It sets `error` if the disk is full. */
+void capture_file_extend(struct capture_file *file, struct growth growth);
 
 /* Any thread. A block below number `ceiling`, or NULL. */
 struct block *capture_file_claim(struct capture_file *file, int64_t ceiling);

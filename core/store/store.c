@@ -23,7 +23,7 @@ struct store *store_create(const struct store_plan *plan)
     struct store *store = calloc(1, sizeof *store);
     struct held_file held = {0};
     bool mirrored = held_file_adopt(&held, plan->fd, plan->path, O_RDWR) && is_on_network(held.fd);
-    int64_t limit_blocks = plan->limit_bytes / (int64_t)plan->block_bytes;
+    int64_t limit_blocks = block_pool_limit(plan->limit_bytes / (int64_t)plan->block_bytes);
     bool fits = plan->intro_bytes <= plan->block_bytes - sizeof(struct capture_header);
     struct capture_header *header = store && fits ? make_header(plan, limit_blocks, mirrored) : NULL;
     if (!header) {
@@ -81,11 +81,12 @@ static void mirror_blocks(struct store *store)
             mirror_block(&store->mirror, file, block, length, sealed);
         }
     }
-    while (store->unmirrored.count) {
-        struct block *block = store->unmirrored.items[--store->unmirrored.count];
-        mirror_block(&store->mirror, file, block, block->length, true);
-        block_pool_put_back(&store->pool, block);
+    /* The archive gives chunks up in the order in which it got them, so the oldest goes first. */
+    list_each(block, &store->unmirrored) {
+        mirror_block(&store->mirror, file, *block, (*block)->length, true);
+        block_pool_put_back(&store->pool, *block);
     }
+    store->unmirrored.count = 0;
     /* Totals change in place, so all of each block is copied again. */
     for (const struct totals_entry *entry = store->totals, *newer = NULL; entry; newer = entry, entry = entry->older)
         if (!newer || newer->block != entry->block) {

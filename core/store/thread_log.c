@@ -40,6 +40,7 @@ void thread_log_set_thread(struct thread_log *log, int64_t thread)
 
 void thread_log_leave_block(struct thread_log *log)
 {
+    store_relaxed(&log->room_end, NULL);
     store_relaxed(&log->details_end, NULL);
     store_relaxed(&log->ready_until, NULL);
 }
@@ -51,7 +52,7 @@ void thread_log_abandon(struct thread_log *log)
     thread_log_leave_block(log);
 }
 
-static void continue_in(struct thread_log *log, struct block *block)
+static void continue_in(struct thread_log *log, struct block *block, bool takes_details)
 {
     struct block *full = log->block;
     struct chunk *chunk = block->chunk;
@@ -75,7 +76,9 @@ static void continue_in(struct thread_log *log, struct block *block)
     store_release(&log->at, chunk->bytes);
     log->chunk = chunk;
     log->codec = (struct codec){0};
-    store_relaxed(&log->details_end, chunk->bytes + room_bytes(log) - ESSENTIAL_TAIL_BYTES - RECORD_MAX_BYTES);
+    uint8_t *room_end = chunk->bytes + room_bytes(log);
+    store_relaxed(&log->room_end, room_end);
+    store_relaxed(&log->details_end, takes_details ? room_end - ESSENTIAL_TAIL_BYTES - RECORD_MAX_BYTES : NULL);
 }
 
 static bool change_block(struct thread_log *log, enum need need, bool may_wait)
@@ -84,8 +87,9 @@ static bool change_block(struct thread_log *log, enum need need, bool may_wait)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     int64_t start_ns = log->read_clock ? log->read_clock() : 0;
     struct block *block = block_pool_take(log->pool, need, may_wait && !log->never_waits);
+    /* Details would fill each block of the reserve, and the ends of their commands would then need the next. */
     if (block)
-        continue_in(log, block);
+        continue_in(log, block, need == NEED_DETAIL || !log->pool->behind);
     if (block && log->read_clock)
         thread_log_add_own_time(log, start_ns, log->read_clock());
     pthread_setcancelstate(cancellation, NULL);
@@ -95,9 +99,8 @@ static bool change_block(struct thread_log *log, enum need need, bool may_wait)
 
 static bool fits(const struct thread_log *log, size_t bytes, enum need need)
 {
-    const uint8_t *details_end = load_relaxed(&log->details_end);
-    size_t beyond = RECORD_MAX_BYTES + (need == NEED_ESSENTIAL ? ESSENTIAL_TAIL_BYTES : 0);
-    return details_end && (uintptr_t)log->at + bytes < (uintptr_t)details_end + beyond;
+    const uint8_t *end = load_relaxed(need == NEED_DETAIL ? &log->details_end : &log->room_end);
+    return end && (uintptr_t)log->at + bytes < (uintptr_t)end + (need == NEED_DETAIL ? RECORD_MAX_BYTES : 0);
 }
 
 static bool find_room(struct thread_log *log, size_t bytes, enum need need)
@@ -111,15 +114,17 @@ static bool find_room(struct thread_log *log, size_t bytes, enum need need)
         log->out_of_room = !change_block(log, NEED_DETAIL, true);
     else if (block_pool_has_room(log->pool) && change_block(log, NEED_DETAIL, false))
         log->out_of_room = false;
+    else if (need == NEED_DETAIL || (need == NEED_REPEATING && log->pool->stopped))
+        return false;
     else
-        return need == NEED_ESSENTIAL && (fits(log, bytes, need) || change_block(log, need, true));
+        return fits(log, bytes, need) || change_block(log, need, true);
     return !log->out_of_room;
 }
 
 uint8_t *thread_log_make_room(struct thread_log *log, size_t bytes, enum need need)
 {
     if (!find_room(log, bytes, need)) {
-        if (need == NEED_ESSENTIAL && !log->pool->closed)
+        if (need != NEED_DETAIL && !log->pool->closed)
             capture_file_count_loss(&log->pool->file, LOSS_RECORDS, 1);
         return NULL;
     }
@@ -128,14 +133,34 @@ uint8_t *thread_log_make_room(struct thread_log *log, size_t bytes, enum need ne
     return out;
 }
 
-static bool add_pieces(struct thread_log *log, int64_t time_ns, const uint8_t *bytes, size_t size)
+static enum need need_of(const struct fact *fact)
+{
+    switch (fact->kind) {
+    case FACT_MEMORY:
+        /* A release is recorded only if its allocation was. */
+        return fact->memory.bytes > 0 ? NEED_REPEATING : NEED_ESSENTIAL;
+    case FACT_UPLOAD:
+    case FACT_BUILD:
+    case FACT_BUILD_OUTCOME:
+    case FACT_BINARY:
+    case FACT_REPLAYED:
+    case FACT_POLLING:
+    case FACT_TIMER:
+    case FACT_CPU_SUPPLY:
+        return NEED_REPEATING;
+    default:
+        return NEED_ESSENTIAL;
+    }
+}
+
+static bool add_pieces(struct thread_log *log, int64_t time_ns, const uint8_t *bytes, size_t size, enum need need)
 {
     /* A piece that does not fit the rest of a block wastes that, so none is large. */
     size_t longest = log->pool->file.block_bytes / 8;
     for (size_t offset = 0; offset < size; offset += longest) {
         bool is_last = size - offset <= longest;
         struct fact_piece piece = {offset, is_last ? size - offset : longest, bytes + offset};
-        uint8_t *out = thread_log_make_room(log, RECORD_MAX_BYTES + piece.size, NEED_ESSENTIAL);
+        uint8_t *out = thread_log_make_room(log, RECORD_MAX_BYTES + piece.size, offset ? NEED_ESSENTIAL : need);
         if (!out)
             return false;
         thread_log_publish(log, put_fact_piece(out, &log->codec, time_ns, piece, is_last));
@@ -149,7 +174,7 @@ bool thread_log_add_fact(struct thread_log *log, int64_t time_ns, const struct f
     uint8_t small[256];
     size_t most_bytes = fact_bytes(fact);
     uint8_t *bytes = most_bytes <= sizeof small ? small : malloc(most_bytes);
-    bool added = bytes && add_pieces(log, time_ns, bytes, (size_t)(put_fact(bytes, fact) - bytes));
+    bool added = bytes && add_pieces(log, time_ns, bytes, (size_t)(put_fact(bytes, fact) - bytes), need_of(fact));
     if (!bytes)
         capture_file_count_loss(&log->pool->file, LOSS_RECORDS, 1);
     if (bytes != small)

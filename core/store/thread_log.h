@@ -11,11 +11,12 @@ struct thread_log {
     uint8_t *_Atomic at;          /* stored after the records before it */
     uint8_t *_Atomic ready_until; /* a record that starts before this fits, and needs no context; else NULL */
     struct chunk *chunk;          /* of `block`, or a stand-in until there is one */
-    uint8_t *_Atomic details_end; /* what follows it in the block is kept for essential records */
+    uint8_t *_Atomic details_end; /* what follows it in the block is kept for other records than details */
     int64_t thread, scope;
     struct codec codec;
 
     struct block_pool *pool;
+    uint8_t *_Atomic room_end; /* where essential records must end; NULL if the block is of no more use */
     int64_t id;
     int64_t (*read_clock)(void); /* the clock of the records; NULL if the thread is not the program's */
     bool never_waits;            /* its thread is the consumer */

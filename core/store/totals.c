@@ -26,13 +26,12 @@ struct totals_entry *totals_add_row(struct totals_entry *_Atomic *newest, struct
     struct totals_entry *last = *newest;
     int64_t id = last ? last->id + 1 : 0, per_block = rows_per_block(pool->file.block_bytes);
     struct totals_entry *entry = id < MAX_TOTALS_ROWS ? malloc(sizeof *entry) : NULL;
-    struct block *block = !entry ? NULL : id % per_block ? last->block : block_pool_take(pool, NEED_ESSENTIAL, false);
+    struct block *block = !entry ? NULL : id % per_block ? last->block : block_pool_take_for_totals(pool);
     if (!block) {
         free(entry);
         return NULL;
     }
     if (id % per_block == 0) {
-        pool->read++; /* It is no part of the backlog. */
         block->chunk->owner = 0;
         block->chunk->sequence = id / per_block;
         store_release(&block->chunk->kind, CHUNK_TOTALS);

@@ -2,6 +2,7 @@
 
 import csv
 import os
+from pathlib import Path
 from signal import SIGKILL
 
 import pytest
@@ -16,7 +17,7 @@ LIMIT = {"CLPROF_MAX_CAPTURE": "4M"}
 
 
 def skip_if_starved(profile):
-    # A writer that waits in vain for a block adds to totals, or puts records in memory, which a kill may then lose.
+    # A writer that waits in vain for a block adds to totals, which are in no timeline.
     if profile.losses.summarized:
         pytest.skip("the machine was too busy for clprof to record every launch singly")
 
@@ -47,7 +48,8 @@ def assert_keeps_both_ends(reason, early=300_000):
 def test_after_a_kill_every_output_has_the_end_and_marks_the_gap():
     simulate(f"{EARLY} {LAST_SECOND} signal=9", env=LIMIT, status=-SIGKILL)
     whole, gap = assert_keeps_both_ends("capture_limit")
-    assert os.path.getsize("run.clprof") < 7 * MIB
+    # The file ends in the reserve, which is a hole.
+    assert len(Path("run.clprof").read_bytes().rstrip(b"\0")) < 7 * MIB and os.path.getsize("run.clprof") < 24 * MIB
     assert "and resumes at" in clprof("report", "run.clprof").out
     assert "This is a window of 1.00 s" in clprof("report", "--last", "1s", "run.clprof").out
 

@@ -51,10 +51,10 @@ STEP = "begin=step 6{ launch=work,100 } launch=long,#,2048 write=400 launch=refu
 STEPS = 60000
 
 
-def stall_during_a_storm(end, **env):
+def stall_during_a_storm(end, storm=f"{STEPS}{{ {STEP} }}", limit="1M"):
     """Stops the service thread, and runs far more than the capture and its spare memory hold."""
-    process = start(script(f"launch=work,100 finish say=up await=go {STEPS}{{ {STEP} }} say=done await=end {end}"),
-                    driver="mock", preload=True, hardship="stalled", env={"CLPROF_MAX_CAPTURE": "1M", **env})
+    process = start(script(f"launch=work,100 finish say=up await=go {storm} say=done await=end {end}"),
+                    driver="mock", preload=True, hardship="stalled", env={"CLPROF_MAX_CAPTURE": limit})
     process.wait_for_output("up")
     Path("stall").touch()
     wait_until(lambda: files("stalled"))
@@ -98,6 +98,17 @@ def test_and_after_a_kill():
     stall_during_a_storm("").kill()
     assert_exact(recover())
     assert not recover().capture.incomplete
+
+
+@pytest.mark.parametrize("limit, rounds", [("256K", 200), ("1GiB", 700)])
+def test_a_kill_while_our_thread_is_stalled_loses_no_end_and_no_allocation(limit, rounds):
+    # Neither has a row of totals. At the default limit, what runs out is the part of the file that is ready for use.
+    stall_during_a_storm("", f"{rounds}{{ 2000{{ launch=work,100 }} finish 100{{ alloc=64 free }} }}", limit).kill()
+    profile = recover()
+    assert not profile.capture.incomplete
+    assert profile.kernel("work").time_ns.pick("count total") == [2000 * rounds + 1, 100 * (2000 * rounds + 1)]
+    assert profile.memory.allocations - profile.memory.live_objects == 100 * rounds
+    assert profile.lost == profile.losses.summarized > 0
 
 
 def test_a_reset_forgets_the_totals_too():

@@ -234,10 +234,6 @@ def test_two_hundred_kills_at_random_moments(limit):
         process.kill()
         profile = recover()
         recorded = sum(kernel.time_ns.count for kernel in profile.kernels)
-        # On a starved machine the writers use up so small a ring, and go on in memory. The profile then says so.
-        if profile.capture.incomplete and profile.losses.summarized and limit == "256K":
-            assert recorded <= waited.value + 400
-            continue
         assert waited.value <= recorded <= waited.value + 400
         assert profile.capture.incomplete is False
         assert profile.losses.pick("orphans records") == [0, 0]

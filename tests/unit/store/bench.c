@@ -93,7 +93,7 @@ void step(struct bench *bench)
     thread_log_publish(log, out);
     if (!roll(&bench->seed, 50))
         add_to_totals(bench, roll(&bench->seed, KERNELS), duration_ns);
-    if (!roll(&bench->seed, 10))
+    if (!roll(&bench->seed, 10) && !bench->stalled)
         keep_up(bench);
 }
 

@@ -22,6 +22,7 @@ struct bench {
     uint64_t seed;
     int64_t now_ns, in_flight[SLOTS], counts[KERNELS], totals_ns[KERNELS];
     bool summarizes;           /* some launches are in totals only */
+    bool stalled;              /* step() gives the consumer no turn */
     int64_t duration_ns;       /* of every launch, or 0 for random ones */
     LIST(int64_t) launched_ns; /* when each launch that has a record was enqueued */
     struct totals_entry *totals[KERNELS][TOTALS_COPIES][2];
