@@ -3,6 +3,7 @@
 #include "preload/entry/bypass.h"
 #include "preload/entry/lookups.h"
 #include "preload/entry/startup.h"
+#include "preload/linker/providers.h"
 #include "preload/linker/slots.h"
 #include "preload/os/preserve.h"
 #include "preload/os/process.h"

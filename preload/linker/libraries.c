@@ -1,9 +1,9 @@
 #include "preload/linker/libraries.h"
 
-#include "core/base/list.h"
 #include "core/base/text.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 #include <string.h>
 
 uintptr_t library_number(const struct library *library, int tag)
@@ -72,6 +72,9 @@ static int visit_for_address(struct dl_phdr_info *module, size_t size, void *sta
 {
     (void)size;
     const struct address_search *search = state;
+    /* This spares the headers of most libraries, which are not in the cache. */
+    if ((intptr_t)((uintptr_t)search->address - module->dlpi_addr) < 0)
+        return 0;
     *search->library = outline(module);
     if (!library_holds(search->library, search->address))
         return 0;
@@ -131,16 +134,21 @@ bool library_is_loader(const struct library *library)
     return starts_with(basename(library->path), "libOpenCL");
 }
 
+const char *library_soname(const struct library *library)
+{
+    uintptr_t offset = library_number(library, DT_SONAME);
+    return offset ? library->names + offset : NULL;
+}
+
 static bool answers_to(const struct library *library, const char *name)
 {
-    uintptr_t soname = library_number(library, DT_SONAME);
-    return (soname && !strcmp(library->names + soname, name)) || !strcmp(basename(library->path), basename(name));
+    return !text_compare(library_soname(library), name) || !strcmp(basename(library->path), basename(name));
 }
 
 static bool needs(const struct library *user, void *library)
 {
-    for (const ElfW(Dyn) *entry = user->dynamic; entry && entry->d_tag; entry++)
-        if (entry->d_tag == DT_NEEDED && answers_to(library, user->names + entry->d_un.d_val))
+    each_dependency(entry, user)
+        if (answers_to(library, user->names + entry->d_un.d_val))
             return true;
     return false;
 }
@@ -148,81 +156,6 @@ static bool needs(const struct library *user, void *library)
 bool library_is_needed(const struct library *library)
 {
     return libraries_visit(needs, (void *)library);
-}
-
-struct candidate {
-    struct library library;
-    struct candidate *next; /* in the order of the search */
-    bool queued;
-};
-
-struct provider_search {
-    const struct library *user;
-    const char *function;
-    LIST(struct candidate) candidates;
-    struct library *provider;
-};
-
-static bool add_candidate(const struct library *library, void *state)
-{
-    struct provider_search *search = state;
-    struct candidate *added = list_append(&search->candidates);
-    if (added)
-        added->library = *library;
-    return !added;
-}
-
-/* A library is listed before those that were loaded for it, so going backwards leads to the one that was opened. */
-static struct candidate *find_plugin(const struct provider_search *search)
-{
-    struct candidate *plugin = NULL;
-    for (size_t i = search->candidates.count; i-- > 0;) {
-        struct candidate *at = &search->candidates.items[i];
-        if (plugin ? needs(&at->library, &plugin->library) : at->library.segments == search->user->segments)
-            plugin = at;
-    }
-    return plugin;
-}
-
-/* Returns the new end of the queue. */
-static struct candidate *enqueue(const struct provider_search *search, struct candidate *last, const char *name)
-{
-    list_each(candidate, &search->candidates) {
-        if (!answers_to(&candidate->library, name))
-            continue;
-        if (candidate->queued)
-            return last;
-        candidate->queued = true;
-        return last->next = candidate;
-    }
-    return last;
-}
-
-/* Breadth first, as the dynamic linker searches. It runs as a visit so that no library is unloaded meanwhile. */
-static bool search_for_provider(const struct library *unused, void *state)
-{
-    (void)unused;
-    struct provider_search *search = state;
-    libraries_visit(add_candidate, search);
-    for (struct candidate *at = find_plugin(search), *last = at; at; at = at->next) {
-        at->queued = true;
-        if (library_function(&at->library, search->function) && !library_is_clprof(&at->library)) {
-            *search->provider = at->library;
-            break;
-        }
-        for (const ElfW(Dyn) *entry = at->library.dynamic; entry && entry->d_tag; entry++)
-            if (entry->d_tag == DT_NEEDED)
-                last = enqueue(search, last, at->library.names + entry->d_un.d_val);
-    }
-    list_free(&search->candidates);
-    return true;
-}
-
-bool library_provider(const struct library *user, const char *function, struct library *provider)
-{
-    *provider = (struct library){0};
-    libraries_visit(search_for_provider, &(struct provider_search){user, function, .provider = provider});
-    return provider->path;
 }
 
 struct name_search {

@@ -29,6 +29,11 @@ struct library {
          segment++)                                                                                                    \
         if (segment->p_type == (type))
 
+/* Each entry's value is the offset of a name in `names`. */
+#define each_dependency(entry, library)                                                                                \
+    for (const ElfW(Dyn) *entry = (library)->dynamic; entry && entry->d_tag; entry++)                                  \
+        if (entry->d_tag == DT_NEEDED)
+
 /* Calls `visit` in the order of loading until it returns true. It must not call dlopen() or dlsym(), or take a lock. */
 bool libraries_visit(bool (*visit)(const struct library *library, void *state), void *state);
 
@@ -55,14 +60,11 @@ bool library_provides_opencl(const struct library *library);
 /* Whether its name is that of an OpenCL loader. */
 bool library_is_loader(const struct library *library);
 
+/* The name that it gives itself, or NULL. */
+const char *library_soname(const struct library *library);
+
 /* Whether another library names it as a dependency. */
 bool library_is_needed(const struct library *library);
-
-/*
- * Finds the library that gives `user` a function when no global library does. That is the first to define it among the
- * plug-in that `user` was loaded with and the plug-in's dependencies. Copies of clprof are passed over.
- */
-bool library_provider(const struct library *user, const char *function, struct library *provider);
 
 /* The name of the `index`th library, on the heap. NULL past the last. */
 char *library_name(size_t index);
