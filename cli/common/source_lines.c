@@ -127,15 +127,6 @@ void source_lines_at(Dwfl_Module *module, Dwarf_Addr address, struct source_line
         add_inlined(found, unit, address - bias, files);
 }
 
-const char *source_symbol_at(Dwfl_Module *module, Dwarf_Addr address)
-{
-    GElf_Off within;
-    GElf_Sym symbol;
-    const char *name = dwfl_module_addrinfo(module, address, &within, &symbol, NULL, NULL, NULL);
-    /* In a stripped library the nearest exported name is usually some other function's. */
-    return name && within < symbol.st_size ? name : NULL;
-}
-
 bool source_is_wrapper(const char *function, const char *file, const char *module)
 {
     static const char *const headers[] = {"/usr/include/",  "/opencl.hpp", "/cl2.hpp", "/cl.hpp",

@@ -1,6 +1,6 @@
 /*
- * Finds the function and the line at an address in a program or a library, with libdw. It uses separate debug files,
- * and sees through inlining. One thread at a time for each file.
+ * Finds the line at an address in a program or a library, with libdw. It uses separate debug files, and sees through
+ * inlining. symbol_index.h names the function that holds the address. One thread at a time for each file.
  */
 #pragma once
 
@@ -30,9 +30,6 @@ struct source_lines {
 };
 
 void source_lines_at(Dwfl_Module *module, Dwarf_Addr address, struct source_lines *found);
-
-/* That last symbol, or NULL. It searches the whole table. */
-const char *source_symbol_at(Dwfl_Module *module, Dwarf_Addr address);
 
 /* Demangled, and without its parameters, which would fill the line. On the heap, or NULL. */
 char *source_function_name(const char *symbol);

@@ -2,6 +2,7 @@
 
 #include "cli/common/cli.h"
 #include "cli/common/source_lines.h"
+#include "cli/common/symbol_index.h"
 #include "core/base/text.h"
 #include "core/profile/site.h"
 
@@ -12,7 +13,7 @@ enum { SHOWN_PLACES = 2, MOST_ADDED_PLACES = 2, MAX_PLACES = 32 };
 struct binary {
     const char *path, *build_id;
     Dwfl *session;
-    Dwfl_Module *module; /* NULL if it cannot be used */
+    struct symbol_index symbols; /* with no module if the file cannot be used */
 };
 typedef LIST(struct binary) binary_list;
 
@@ -39,17 +40,20 @@ static bool has_build_id(Dwfl_Module *module, const char *wanted)
     return !text_compare(text, wanted);
 }
 
-static Dwfl_Module *open_binary(binary_list *binaries, const struct frame *frame)
+/* NULL if the file cannot be used. The result lasts until the next call. */
+static struct symbol_index *open_binary(binary_list *binaries, const struct frame *frame)
 {
+    if (!frame->module)
+        return NULL;
     list_each(binary, binaries)
         if (!text_compare(binary->path, frame->module) && !text_compare(binary->build_id, frame->build_id))
-            return binary->module;
+            return binary->symbols.module ? &binary->symbols : NULL;
     struct binary *binary = needed(list_add(binaries, {frame->module, frame->build_id}));
-    if (frame->module)
-        binary->module = source_open(frame->module, source_open_file(AT_FDCWD, frame->module), &binary->session);
-    if (binary->module && !has_build_id(binary->module, frame->build_id))
-        binary->module = NULL;
-    return binary->module;
+    Dwfl_Module *module = source_open(frame->module, source_open_file(AT_FDCWD, frame->module), &binary->session);
+    if (!module || !has_build_id(module, frame->build_id))
+        return NULL;
+    binary->symbols.module = module;
+    return &binary->symbols;
 }
 
 static void push(struct stack *stack, const struct frame *frame, const char *symbol, const char *file, int line)
@@ -59,14 +63,14 @@ static void push(struct stack *stack, const struct frame *frame, const char *sym
 }
 
 /* Pushes the functions inlined at a frame's call, and then the frame's own. */
-static void look_up(struct stack *stack, struct frame *frame, Dwfl_Module *module)
+static void look_up(struct stack *stack, struct frame *frame, struct symbol_index *symbols)
 {
     /* A return address is just past the call. */
     Dwarf_Addr address = (Dwarf_Addr)frame->offset - 1;
     struct source_lines found;
-    source_lines_at(module, address, &found);
+    source_lines_at(symbols->module, address, &found);
     struct source_line *own = &found.lines[found.count - 1];
-    own->symbol = source_symbol_at(module, address);
+    own->symbol = symbol_index_find(symbols, address);
     for (const struct source_line *line = found.lines; line <= own; line++)
         push(stack, frame, line->symbol, line->file, line->line);
     free(frame->function);
@@ -205,9 +209,9 @@ void symbolize(struct profile *profile)
     list_each(site, &profile->sites) {
         struct stack stack = {0};
         list_each(frame, &site->frames) {
-            Dwfl_Module *module = open_binary(&binaries, frame);
-            if (module)
-                look_up(&stack, frame, module);
+            struct symbol_index *symbols = open_binary(&binaries, frame);
+            if (symbols)
+                look_up(&stack, frame, symbols);
             else
                 push(&stack, frame, frame->function, frame->file, (int)frame->line);
         }
@@ -226,8 +230,10 @@ void symbolize(struct profile *profile)
     for (size_t i = 0; i < profile->sites.count; i++)
         text_list_free(&all[i].places);
     free(all);
-    list_each(binary, &binaries)
+    list_each(binary, &binaries) {
+        symbol_index_free(&binary->symbols);
         dwfl_end(binary->session);
+    }
     list_free(&binaries);
     list_each(kernel, &profile->kernels)
         if (!kernel->demangled_name)

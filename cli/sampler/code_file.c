@@ -1,6 +1,7 @@
 #include "cli/sampler/code_file.h"
 
 #include "cli/common/source_lines.h"
+#include "cli/common/symbol_index.h"
 #include "cli/sampler/surely.h"
 #include "core/base/hash.h"
 #include "core/base/hash_map.h"
@@ -43,9 +44,9 @@ struct code_file {
         const char *rows;
         size_t count;
     } functions;
-    struct hash_map point_indexes, name_indexes;
+    struct hash_map point_indexes;
     LIST(struct code_point *) points;
-    LIST(const char *) symbols; /* one for each function that was named */
+    struct symbol_index symbols;
 };
 
 static LIST(struct code_file *) files;
@@ -73,10 +74,9 @@ static void free_file(struct code_file *file)
     list_each(point, &file->points)
         free_point(*point);
     list_free(&file->points);
-    list_free(&file->symbols);
+    symbol_index_free(&file->symbols);
     list_free(&file->segments);
     hash_map_free(&file->point_indexes);
-    hash_map_free(&file->name_indexes);
     dwarf_cfi_end(file->image.unwind_table);
     elf_end(file->image.elf);
     if (file->image.bytes)
@@ -199,7 +199,7 @@ struct code_file *code_file_open(int process_folder, const char *path, size_t ma
     *file = (struct code_file){surely(strdup(path)), identity, 1};
     fd = strcmp(path, "[vdso]") ? fd : copy_own_vdso(mapped_bytes);
     map_image(file, fd);
-    file->module = source_open(path, fd, &file->session);
+    file->symbols.module = file->module = source_open(path, fd, &file->session);
     read_segments(file);
     file->is_installed = is_installed(file);
     surely(list_add(&files, file));
@@ -302,18 +302,6 @@ struct code_point *code_file_point(struct code_file *file, uint64_t address)
     return point;
 }
 
-static const char *symbol_of(const struct code_point *point)
-{
-    struct code_file *file = point->file;
-    uint64_t key = hash_word(0, point->function_start ? point->function_start : point->address);
-    int64_t *index = surely(hash_map_at(&file->name_indexes, key));
-    if (*index < 0) {
-        *index = (int64_t)file->symbols.count;
-        surely(list_add(&file->symbols, file->module ? source_symbol_at(file->module, point->address) : NULL));
-    }
-    return file->symbols.items[*index];
-}
-
 /* The copies and pieces that a compiler makes of a function all count as that function. */
 static char *plain_name(const char *symbol)
 {
@@ -347,12 +335,13 @@ void code_point_name(struct code_point *point)
     if (point->frames.count)
         return;
     int64_t began_ns = read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    const struct code_file *file = point->file;
+    struct code_file *file = point->file;
     struct source_lines found = {.count = 1};
     /* Nobody can change those lines, and unpacking the C library's alone takes longer than a short run does. */
     if (file->module && !file->is_installed)
         source_lines_at(file->module, point->address, &found);
-    found.lines[found.count - 1].symbol = point->rule.is_signal_frame ? "(signal)" : symbol_of(point);
+    found.lines[found.count - 1].symbol =
+        point->rule.is_signal_frame ? "(signal)" : symbol_index_find(&file->symbols, point->address);
     for (const struct source_line *line = found.lines; line < found.lines + found.count; line++) {
         struct host_frame frame = {
             .file = text_copy(line->file), .line = line->line, .module = surely(text_copy(file->path))};
