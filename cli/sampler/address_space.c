@@ -9,22 +9,21 @@
 
 void address_space_open(struct address_space *space, int folder)
 {
-    *space = (struct address_space){folder, openat(folder, "mem", O_RDONLY | O_CLOEXEC), .may_be_stale = true};
+    *space = (struct address_space){folder, openat(folder, "mem", O_RDONLY | O_CLOEXEC)};
 }
 
-static void free_mappings(struct address_space *space)
+static void free_mapping(struct code_mapping *mapping)
 {
-    list_each(mapping, &space->mappings) {
-        if (mapping->file)
-            code_file_release(mapping->file);
-        free(mapping->path);
-    }
-    list_free(&space->mappings);
+    if (mapping->file)
+        code_file_release(mapping->file);
+    free(mapping->path);
 }
 
 void address_space_close(struct address_space *space)
 {
-    free_mappings(space);
+    list_each(mapping, &space->mappings)
+        free_mapping(mapping);
+    list_free(&space->mappings);
     free(space->pages);
     close(space->memory);
     close(space->folder);
@@ -71,28 +70,36 @@ static bool parse_mapping(char *line, struct code_mapping *mapping)
     return true;
 }
 
-int address_space_read_mappings(struct address_space *space)
+int address_space_read_mappings(struct address_space *space, uint64_t up_to)
 {
-    space->may_be_stale = false;
+    space->fresh_below = ALL_ADDRESSES;
     int fd = openat(space->folder, "maps", O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return errno == ENOENT ? ESRCH : errno;
     FILE *maps = surely(fdopen(fd, "r"));
     struct address_space fresh = {0};
     char *line = NULL;
-    for (size_t room = 0; getline(&line, &room, maps) > 0;) {
+    uint64_t end = 0;
+    for (size_t room = 0; end <= up_to && getline(&line, &room, maps) > 0;) {
         struct code_mapping mapping = {0};
         space->uses_io_uring |= text_has_part(line, (const char *[]){"[io_uring]", "/liburing", NULL});
         if (parse_mapping(line, &mapping)) {
             keep_open_file(space, &mapping);
             surely(list_add(&fresh.mappings, mapping));
         }
+        end = mapping.end;
     }
     free(line);
     fclose(maps);
-    if (!fresh.mappings.count)
+    if (!end)
         return ESRCH;
-    free_mappings(space);
+    space->fresh_below = end > up_to ? end : ALL_ADDRESSES;
+    list_each(old, &space->mappings)
+        if (old->start >= space->fresh_below)
+            surely(list_add(&fresh.mappings, *old));
+        else
+            free_mapping(old);
+    list_free(&space->mappings);
     space->mappings = fresh.mappings;
     return 0;
 }
@@ -105,7 +112,10 @@ bool address_space_has_code(const struct address_space *space, uint64_t address)
 struct code_point *address_space_point(struct address_space *space, uint64_t address)
 {
     struct code_mapping *mapping = find_mapping(space, address);
-    if (!mapping && space->may_be_stale && !address_space_read_mappings(space))
+    /* New libraries come low in the list, and reading all of a large program's takes milliseconds. */
+    uint64_t up_to = space->fresh_below || !space->mappings.count ? ALL_ADDRESSES : address;
+    if (!mapping && address >= space->fresh_below && space->fresh_below != ALL_ADDRESSES &&
+        !address_space_read_mappings(space, up_to))
         mapping = find_mapping(space, address);
     if (!mapping || !mapping->path)
         return NULL;

@@ -5,6 +5,8 @@
 
 enum { CACHED_PAGES = 32, CACHED_PAGE_BYTES = 4096 };
 
+#define ALL_ADDRESSES UINT64_MAX
+
 struct code_mapping {
     uint64_t start, end, file_offset, inode;
     char *path;             /* NULL for code that was made at run time */
@@ -15,7 +17,7 @@ struct address_space {
     int folder; /* the process's, in /proc */
     int memory; /* -1 if it may not be read */
     LIST(struct code_mapping) mappings;
-    bool may_be_stale; /* the mappings are read again if an address is in none of them */
+    uint64_t fresh_below; /* for an address from here on that is in no mapping, the mappings are read again */
     bool uses_io_uring;
     uint64_t page_numbers[CACHED_PAGES];
     uint8_t (*pages)[CACHED_PAGE_BYTES];
@@ -25,8 +27,8 @@ struct address_space {
 void address_space_open(struct address_space *space, int folder);
 void address_space_close(struct address_space *space);
 
-/* Returns 0, or an errno. It is ESRCH once the process has ended. */
-int address_space_read_mappings(struct address_space *space);
+/* Reads those up to an address. Returns 0, or an errno. It is ESRCH once the process has ended. */
+int address_space_read_mappings(struct address_space *space, uint64_t up_to);
 
 bool address_space_has_code(const struct address_space *space, uint64_t address);
 

@@ -173,7 +173,7 @@ static void stop_polling(struct target *target)
     target->may_poll = false;
     /* A process that has made itself unreadable is sampled no further, which the survey finds. */
     target->survey_due_ns = 0;
-    if (!address_space_read_mappings(&target->space))
+    if (!address_space_read_mappings(&target->space, 0))
         report_problem(target, "the system forbids reading the process (see kernel.yama.ptrace_scope), so threads are "
                                "seen only while they run, and without Python's frames");
 }
@@ -187,7 +187,7 @@ static void poll_caller(struct target *target, const struct channel_thread *row,
     enum poll_result result = watched_thread_poll_if_due(thread, &target->table, row->chunk_ref, plan, &weight_ns);
     if (result == POLL_NEWLY_BLOCKED || result == POLL_STILL_BLOCKED)
         thread->polled_sample = sample_of(thread, thread->blocked_in, thread->polled_ns, weight_ns, true);
-    if (result == POLL_NEWLY_BLOCKED)
+    if (result == POLL_NEWLY_BLOCKED && !thread->blocked_in.in_opencl)
         target->last_block_ns = thread->polled_ns;
     if (result == POLL_FORBIDDEN)
         stop_polling(target);
@@ -248,7 +248,7 @@ static void survey_threads(struct target *target)
 static bool survey(struct target *target)
 {
     target->survey_due_ns = channel_now_ns(target->channel) + SURVEY_INTERVAL_NS;
-    int error = address_space_read_mappings(&target->space);
+    int error = address_space_read_mappings(&target->space, ALL_ADDRESSES);
     char byte;
     if (error == EACCES || error == EPERM)
         report_problem(target, "the process does not let others read it, since it is not dumpable");
@@ -269,10 +269,10 @@ bool target_sample(struct target *target, struct round round)
     if (channel->is_closed)
         return false;
     channel->stride = round.stride;
-    target->space.may_be_stale = true;
+    target->space.fresh_below = 0;
     if (target->unloads != channel->unloads) {
         target->unloads = channel->unloads;
-        address_space_read_mappings(&target->space);
+        address_space_read_mappings(&target->space, ALL_ADDRESSES);
     }
     for (int32_t i = 0; target->may_poll && i < min64(channel->thread_rows, CHANNEL_THREADS); i++) {
         pid_t id = channel->threads[i].id;

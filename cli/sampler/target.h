@@ -19,7 +19,7 @@ void target_close(struct target *target, const char *problem);
 pid_t target_pid(const struct target *target);
 int64_t target_interval_ns(const struct target *target);
 
-/* Whether none of its threads has gone to sleep lately, so that polls find nothing new. */
+/* Whether none of its threads has gone to sleep outside OpenCL lately, so that polls find nothing to blame. */
 bool target_is_calm(const struct target *target);
 
 struct round {

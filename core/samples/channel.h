@@ -67,7 +67,7 @@ struct channel {
         char name[32];
         uint64_t address;
     } python_symbols[MOST_PYTHON_SYMBOLS];
-    _Atomic int32_t unloads;     /* how often it has closed a library */
+    _Atomic int32_t unloads;     /* how often it has unloaded a library */
     _Atomic int32_t thread_rows; /* no later row was ever used */
 
     /* The sampler sets these. */

@@ -1,4 +1,5 @@
 /* Wraps dlclose(), so that call sites are not taken for those of a library that was at the same address before. */
+#include "preload/linker/libraries.h"
 #include "preload/record/sites.h"
 #include "preload/runtime/lifecycle.h"
 #include "preload/sampling/handover.h"
@@ -17,11 +18,13 @@ EXPORTED int dlclose(void *library)
     static __typeof__(dlclose) *_Atomic next_dlclose;
     if (!next_dlclose)
         next_dlclose = find_next();
+    struct channel *channel = sampling_channel;
+    unsigned long long unloaded = channel ? libraries_count().unloaded : 0;
     int result = next_dlclose(library);
     if (lifecycle_has_started())
         sites_notice_unloads();
-    struct channel *channel = sampling_channel;
-    if (channel)
+    /* Most calls only drop a reference. The channel is gone if a destructor has forked. */
+    if (channel && channel == sampling_channel && libraries_count().unloaded != unloaded)
         channel->unloads++;
     return result;
 }
