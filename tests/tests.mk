@@ -43,10 +43,12 @@ $(TESTS)/vendor/libOpenCL.so.1: tests/mock/old_loader.c $(MOCK_OBJECTS)
 
 # How these are compiled is a part of what is tested. A full stack has no room for lazy binding.
 SAMPLED = @mkdir -p $(@D) && echo compile $@ && $(1) -g -D_GNU_SOURCE -I. -pthread $< -Wl,-z,now -lOpenCL -o $@
-$(TESTS)/host: tests/sampling/host.c tests/sampling/common.h
+$(TESTS)/host: tests/sampling/host.c tests/sampling/scenario.h tests/sampling/common.h
 	$(call SAMPLED,$(CC) -O2)
-$(TESTS)/host-O0: tests/sampling/host.c tests/sampling/common.h
+$(TESTS)/host-O0: tests/sampling/host.c tests/sampling/scenario.h tests/sampling/common.h
 	$(call SAMPLED,$(CC) -O0)
+$(TESTS)/wary: tests/sampling/wary.c tests/sampling/scenario.h tests/sampling/common.h
+	$(call SAMPLED,$(CC) -O2)
 $(TESTS)/shares: tests/sampling/shares.c tests/sampling/common.h
 	$(call SAMPLED,$(CC) -O2)
 $(TESTS)/shares++: tests/sampling/shares.cpp tests/sampling/common.h
@@ -63,7 +65,7 @@ SANITIZED_PARTS := $(addprefix $(TESTS)/,subject libmock.so libgpu.so)
 TEST_PARTS := $(SANITIZED_PARTS) $(BENCH_PARTS) $(BUILD)/bench/flaws $(BUILD)/examples/heat $(BUILD)/examples/multiply $(BUILD)/save_and_replay \
 	$(addprefix $(TESTS)/,judge_kernel opener plugin_user wrapped-O0 wrapped-O2 libsimulated_time.so libother_layer.so \
 	libhardship.so libscripted_times.so libsuspended.so nvml/libnvidia-ml.so.1 old/libOpenCL.so.1 vendor/libOpenCL.so.1) \
-	$(addprefix $(TESTS)/,host host-O0 shares shares++ confine libyama.so)
+	$(addprefix $(TESTS)/,host host-O0 wary shares shares++ confine libyama.so)
 
 .PHONY: check test test-parts test-unit test-end-to-end test-schema
 

@@ -38,7 +38,7 @@ def test_a_function_that_runs_and_one_that_waits_are_blamed():
         (row.idle_ns for row in profile.host_functions), reverse=True)
     # The first two were inlined.
     assert ["compute_for", "burn", "work", "busy", "waits", "main"] in stacks(profile, blocked=False)
-    assert re.search(r"\d+% in \w+ \((host\.c|common\.h):\d+\)", process.err)
+    assert re.search(r"\d+% in \w+ \((host\.c|scenario\.h|common\.h):\d+\)", process.err)
     assert recover().pick("host_functions host_stacks host_frames") == profile.pick(
         "host_functions host_stacks host_frames")
 
@@ -132,7 +132,7 @@ def test_the_report_of_a_hung_program_shows_each_thread_and_outlasts_a_kill():
         == ["main", "spin_for_ever", *["wait_for_lock"] * 3] and sum(row.blocked for row in profile.thread_stacks) == 4
         and {row.name for row in profile.thread_stacks} == {"host", "spinner", "locker"}, "every thread")
     os.kill(profile.processes[0].pid, signal.SIGKILL)
-    assert re.search(r"Thread \d+ was last seen blocked in await_go \(host.c:\d+\)", process.wait(-signal.SIGKILL).err)
+    assert re.search(r"Thread \d+ was last seen blocked in await_go \(scenario.h:\d+\)", process.wait(-signal.SIGKILL).err)
     assert function(load(), "await_go").idle_ns > 0
     report = clprof("report", "run.clprof").out
     assert re.search(r"\(locker\) and 2 more, blocked at .*:\n(    .*\n)+?    wait_for_lock \(host.c:", report)

@@ -15,26 +15,26 @@ each_kernel = pytest.mark.parametrize("kernel", [[], ["setarch", "--uname-2.6"]]
 
 @each_kernel
 def test_no_sleep_is_interrupted(kernel):
-    assert sample([*kernel, "host", "sleeps", 600]).out == "0 interruptions\n"
+    assert sample([*kernel, "wary", "sleeps", 600]).out == "0 interruptions\n"
     # On an old kernel only the few ticks in user mode give a sample.
     assert kernel or any("sleeps" in frames for frames in stacks(load(), blocked=False))
 
 
 def test_that_loop_does_notice_a_careless_timer():
-    assert run(["host", "sleeps_with_alarm", 100], driver="mock").out != "0 interruptions\n"
+    assert run(["wary", "sleeps_with_alarm", 100], driver="mock").out != "0 interruptions\n"
 
 
 @slow
 @each_kernel
 def test_no_sleep_is_interrupted_in_a_minute(kernel):
-    assert sample([*kernel, "host", "sleeps", 40000]).out == "0 interruptions\n"
+    assert sample([*kernel, "wary", "sleeps", 40000]).out == "0 interruptions\n"
 
 
 def test_no_wait_for_an_io_uring_is_interrupted():
     Path("go").touch()
-    run(["host", "ring_waits", 0], driver="mock")
+    run(["wary", "ring_waits", 0], driver="mock")
     os.remove("go")
-    process = start_sampled(["host", "ring_waits", 400])
+    process = start_sampled(["wary", "ring_waits", 400])
     wait_for_stack("wait_for_ever")
     let_go(process)
     assert process.out == "0 interruptions\n"
@@ -42,43 +42,43 @@ def test_no_wait_for_an_io_uring_is_interrupted():
 
 @each_kernel
 def test_signals_masks_and_handlers_are_the_programs_own(kernel):
-    bare = run(["host", "signals"], driver="mock").out
-    assert "its own profiling signals: 1" in bare and sample([*kernel, "host", "signals"]).out == bare
+    bare = run(["wary", "signals"], driver="mock").out
+    assert "its own profiling signals: 1" in bare and sample([*kernel, "wary", "signals"]).out == bare
     assert function(load(), "with_all_blocked").total_ns > 0
 
 
 @pytest.mark.parametrize("scenario, caller", [("full_stack", "fill_stack"), ("fiber", "in_fiber")])
 def test_a_stack_with_no_room_for_a_signal_does_not_overflow(scenario, caller):
-    sample(["host", scenario])
+    sample(["wary", scenario])
     assert ["spin_in_place", caller] in [frames[:2] for frames in stacks(load(), blocked=False)]
 
 
 def test_a_child_with_a_raised_stack_limit_is_not_read_beyond_its_stack():
-    sample(["host", "raises_stack_limit"])
+    sample(["wary", "raises_stack_limit"])
     assert "in_fiber" in function_names(recover(*files("*.clprof")))
 
 
 @pytest.mark.parametrize("size, is_shared", [(1 << 16, True), (8192, False)])
 def test_a_signal_stack_of_the_programs_own_stays_its_own(size, is_shared):
-    assert sample(["host", "signal_stack", size]).out == "before: 2\nits own: 1, used: 1\n"
+    assert sample(["wary", "signal_stack", size]).out == "before: 2\nits own: 1, used: 1\n"
     running = {name for frames in stacks(load(), blocked=False) for name in frames}
-    assert "after_signal_stack" in running and ("work" in running) == is_shared
+    assert "after_signal_stack" in running and ("with_signal_stack" in running) == is_shared
     assert is_shared or "signal stack is too small" in load().sampling.problem
 
 
 def test_a_signal_stack_in_a_frame_that_has_returned_is_not_written():
-    sample(["host", "stale_signal_stack"])
+    sample(["wary", "stale_signal_stack"])
     assert "lies within its own stack" in load().sampling.problem
 
 
 def test_a_tick_during_exec_does_not_kill_the_next_program():
-    sample(["host", "execs", 200])
-    assert function(load(), "work").idle_ns > 0
+    sample(["wary", "execs", 200])
+    assert function(load(), "execs").idle_ns > 0
 
 
 def test_threads_that_end_give_their_timers_back():
-    sample(["prlimit", "--sigpending=2000", "host", "short_threads", 2500])
-    assert load().sampling.problem is None and "unrelated_work" in function_names(load())
+    sample(["prlimit", "--sigpending=2000", "wary", "short_threads", 2500])
+    assert load().sampling.problem is None and "last_thread" in function_names(load())
 
 
 def test_gdb_can_attach():
