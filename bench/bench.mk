@@ -16,8 +16,11 @@ $(BUILD)/bench/libempty.so:
 bench: all $(BENCH_PARTS) $(BUILD)/tests/subject $(BUILD)/tests/libgpu.so
 	BUILD=$(BUILD) $(PYTHON) bench/overhead.py $(SUITES)
 
+$(BUILD)/bench/mixed_load: $(call object,bench/mixed_load.c tests/subjects/rig.c)
+	$(LINK) -lOpenCL -ldl
+
 .PHONY: bench-commands
-bench-commands: all $(BENCH_PARTS)
+bench-commands: all $(BENCH_PARTS) $(BUILD)/bench/mixed_load $(BUILD)/tests/libmock.so
 	BUILD=$(BUILD) $(PYTHON) bench/commands.py $(SUITES)
 
 $(BUILD)/bench/flaws: $(call objects,bench/flaws) $(call object,tests/subjects/rig.c)
