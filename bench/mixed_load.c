@@ -81,10 +81,9 @@ __attribute__((noinline)) static void take_step_at(struct worker *worker, long s
 
 static void *work(void *next_seed)
 {
-    struct worker worker = {calloc((size_t)counts[QUEUES], sizeof(void *)),
-                            calloc((size_t)counts[QUEUES], sizeof(void *)),
-                            calloc((size_t)counts[KERNELS], sizeof(void *)),
-                            hash_word(0, (uint64_t)++*(_Atomic long *)next_seed)};
+    struct worker worker = {
+        calloc((size_t)counts[QUEUES], sizeof(void *)), calloc((size_t)counts[QUEUES], sizeof(void *)),
+        calloc((size_t)counts[KERNELS], sizeof(void *)), hash_word(0, (uint64_t)++ * (_Atomic long *)next_seed)};
     EXPECT(worker.queues && worker.last_events && worker.kernels);
     for (long i = 0; i < counts[QUEUES]; i++)
         worker.queues[i] = new_queue(&rig, 0);

@@ -11,7 +11,7 @@ $(TESTS)/unit: $(UNIT_OBJECTS) $(SHARED_OBJECTS) $(call object,cli/commands/diff
 $(TESTS)/subject: $(call objects,tests/subjects)
 	$(LINK) -lOpenCL -lm
 JUDGED_FOLDERS := $(addprefix cli/commands/inspect/,result replay simulator lines findings)
-$(TESTS)/judge_kernel: $(call objects,tests/kernels $(JUDGED_FOLDERS)) $(call object,cli/common/cli.c) $(SHARED_OBJECTS)
+$(TESTS)/judge_kernel: $(call objects,tests/kernels $(JUDGED_FOLDERS)) $(call object,cli/common/cli.c cli/common/progress.c) $(SHARED_OBJECTS)
 	$(LINK) -l:libjansson.a -lm -ldl
 # It finds the library beside itself, as the command does.
 $(BUILD)/save_and_replay: $(call object,tests/programs/save_and_replay.c) $(SHARED_OBJECTS) \

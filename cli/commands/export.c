@@ -1,6 +1,7 @@
 /* clprof export */
 #include "cli/common/cli.h"
 #include "cli/common/load.h"
+#include "cli/common/progress.h"
 #include "exporters/formats.h"
 #include "exporters/input.h"
 
@@ -57,10 +58,19 @@ static int export(int argc, char **argv)
         fail("the name %s does not tell the format; add --format %s", path, format_choices);
     struct sources sources = {0};
     struct profile profile = {0};
+    double loading_share = exporter->walks_timeline || values[EVENTS] ? 0.3 : 0.9;
+    set_progress_span((struct progress_span){0, loading_share});
     load_merged(argv + first, argc - first, parse_window(values[FROM], values[TO], values[LAST]), &sources, &profile);
 
     struct export_job job = {&profile, sources.captures, values[EVENTS] != NULL, .notice = say,
                              .progress = show_progress};
+    set_progress_span((struct progress_span){loading_share, 1});
+    show_progress(0);
+    /* The bar would be mixed up with what goes to the same terminal. */
+    if ((!strcmp(path, "-") || !strcmp(path, "/dev/stdout")) && isatty(STDOUT_FILENO)) {
+        hide_progress();
+        job.progress = NULL;
+    }
     const char *problem;
     if (!strcmp(path, "-")) {
         problem = exporter->write(&job, stdout);
@@ -73,7 +83,7 @@ static int export(int argc, char **argv)
         signal(SIGXFSZ, SIG_IGN);
         problem = export_file(exporter, &job, path);
     }
-    show_progress(1);
+    hide_progress();
     if (problem)
         fail("cannot write %s: %s", path, problem);
     profile_free(&profile);

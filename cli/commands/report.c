@@ -1,6 +1,7 @@
 /* clprof report */
 #include "cli/common/cli.h"
 #include "cli/common/load.h"
+#include "cli/common/progress.h"
 #include "exporters/common/job.h"
 #include "exporters/text/text.h"
 
@@ -73,6 +74,7 @@ static int report(int argc, char **argv)
         struct sources sources = {.quiet = round > 0};
         struct profile profile = {0};
         load_merged(argv + first, argc - first, window, &sources, &profile);
+        hide_progress();
         bool goes_on = values[WATCH] && profile.capture.running && sources.captures.count;
         if (values[WATCH] && !as_json)
             fputs(isatty(STDOUT_FILENO) ? "\33[H\33[2J" : round ? "\n" : "", stdout);

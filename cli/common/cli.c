@@ -1,5 +1,6 @@
 #include "cli/common/cli.h"
 
+#include "cli/common/progress.h"
 #include "core/base/text.h"
 
 #include <ftw.h>
@@ -9,27 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { FIRST_LONG_FLAG = 256, BAR_COLUMNS = 40 };
-
-static bool bar_is_shown;
-
-void show_progress(double share)
-{
-    static int64_t due_ns;
-    int64_t now_ns = read_clock_ns(CLOCK_MONOTONIC);
-    if (share >= 1 || !due_ns) {
-        if (bar_is_shown)
-            fputs("\r\33[K", stderr);
-        bar_is_shown = false;
-        due_ns = share >= 1 ? 0 : now_ns + 300 * MILLISECOND;
-    } else if (now_ns >= due_ns && isatty(STDERR_FILENO)) {
-        char bar[BAR_COLUMNS + 1] = "";
-        memset(bar, '#', (size_t)clamp64(round64(share * BAR_COLUMNS), 0, BAR_COLUMNS));
-        fprintf(stderr, "\r[%-*s] %3.0f%%", BAR_COLUMNS, bar, share * 100);
-        bar_is_shown = true;
-        due_ns = now_ns + 100 * MILLISECOND;
-    }
-}
+enum { FIRST_LONG_FLAG = 256 };
 
 void say(const char *format, ...)
 {
@@ -39,7 +20,7 @@ void say(const char *format, ...)
     vsnprintf(raw, sizeof raw, format, arguments);
     va_end(arguments);
     text_for_terminal(safe, sizeof safe, raw, sizeof safe);
-    show_progress(1);
+    hide_progress();
     fprintf(stderr, "clprof: %s\n", safe);
 }
 

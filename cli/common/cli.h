@@ -44,9 +44,6 @@ void *needed(void *pointer);
 /* In colour if it is a terminal and NO_COLOR is not set. */
 struct screen screen_of(FILE *out);
 
-/* Draws a bar on a terminal, once the work has taken a noticeable time. Any message, or a share of 1, removes it. */
-void show_progress(double share);
-
 /* In either case. */
 bool ends_with(const char *text, const char *end);
 

@@ -1,6 +1,7 @@
 #include "cli/common/load.h"
 
 #include "cli/common/cli.h"
+#include "cli/common/progress.h"
 #include "cli/common/symbols.h"
 #include "core/base/hash_map.h"
 #include "core/base/procfs.h"
@@ -27,7 +28,7 @@ struct loading {
     LIST(struct candidate) candidates;
     struct hash_map processes, sessions; /* those that were read map to READ */
     int64_t earliest_time, latest_time;
-    size_t done;
+    size_t captures, done;
 };
 
 static int may_be_ours(const struct dirent *entry)
@@ -45,6 +46,7 @@ static void add_candidate(struct loading *loading, char *path, bool named)
     int64_t start_time = intro.session.start_time, end_time = start_time + intro.session.elapsed_ns;
     needed(list_add(&loading->candidates, {path, named, is_plain_file, is_capture, start_time, end_time}));
     if (is_capture) {
+        loading->captures++;
         loading->earliest_time = min64(loading->earliest_time, start_time);
         loading->latest_time = max64(loading->latest_time, end_time);
     }
@@ -134,7 +136,8 @@ static bool load_one(struct loading *loading, const struct candidate *candidate,
     struct window own = window_within(loading, candidate, window);
     if (own.to_ns <= 0 || (!candidate->is_capture && is_known_session(loading, candidate)))
         return false;
-    double share = 1 / (double)loading->candidates.count;
+    /* Where there are captures, most profiles are theirs, and are passed over. */
+    double share = 1 / (double)(loading->captures ? loading->captures : loading->candidates.count);
     struct input_file file = {{show_progress, share * (double)loading->done++, share}};
     meter_show(file.meter, 0, 1);
     char *problem = input_read(candidate->path, own, profile, &file);
@@ -165,6 +168,7 @@ void load_each(char *const *paths, int count, struct window window, struct sourc
                void *context)
 {
     struct loading loading = {.earliest_time = INT64_MAX};
+    show_progress(0);
     for (int i = 0; i < count; i++)
         add_path(&loading, paths[i]);
     size_t taken = 0;
@@ -183,7 +187,6 @@ void load_each(char *const *paths, int count, struct window window, struct sourc
             }
             profile_free(&profile);
         }
-    show_progress(1);
     list_each(candidate, &loading.candidates)
         free(candidate->path);
     list_free(&loading.candidates);

@@ -1,4 +1,7 @@
-/* Turns the files and folders on a command line into profiles. Exits on one that cannot be read. */
+/*
+ * Turns the files and folders on a command line into profiles. Exits on one that cannot be read. It shows progress,
+ * which the caller hides.
+ */
 #pragma once
 
 #include "core/session/from_capture.h"

@@ -59,16 +59,36 @@ static void take_totals(const struct capture *capture, struct aggregator *aggreg
             aggregator_take(aggregator, &record, true);
 }
 
-static void read_records(struct capture *capture, struct whole_run *run)
+/* To within a chunk for each log. */
+static int64_t count_unread_bytes(const struct capture *capture, const struct merge_reader *reader)
+{
+    int64_t chunks = 0;
+    list_each(chunk, &capture->records) {
+        struct cursor *const *cursor = list_at(&reader->cursors, chunk->owner);
+        chunks += !cursor || chunk->sequence >= (*cursor)->sequence;
+    }
+    return chunks * capture->header->block_bytes;
+}
+
+static void read_to_end(struct capture *capture, struct aggregator *aggregator, struct merge_reader *reader,
+                        bool replay_follows)
+{
+    int64_t before_bytes = reader->read_bytes, unread_bytes = count_unread_bytes(capture, reader);
+    int64_t replayed_bytes = replay_follows ? capture_records_bytes(capture) : 0;
+    struct meter meter =
+        meter_take(&capture->meter, (double)unread_bytes / (double)(unread_bytes + replayed_bytes + 1));
+    while (aggregator_read(aggregator, reader, INT64_MAX, BYTES_PER_STEP))
+        meter_show(meter, reader->read_bytes - before_bytes, unread_bytes);
+}
+
+static void read_records(struct capture *capture, struct whole_run *run, bool replay_follows)
 {
     const struct capture_status *status = capture->status;
     struct aggregator *aggregator = &run->aggregator;
     struct merge_reader reader = {.source = capture_source(capture)};
     capture->gap = false;
     if (status->checkpoint ? resume(capture, run, &reader) : start_from_capture(capture, aggregator)) {
-        while (aggregator_read(aggregator, &reader, INT64_MAX, BYTES_PER_STEP))
-            meter_show(status->checkpoint ? (struct meter){0} : capture->meter, reader.read_bytes,
-                       capture_records_bytes(capture));
+        read_to_end(capture, aggregator, &reader, replay_follows);
         if (!capture->finalized)
             take_totals(capture, aggregator);
     }
@@ -142,10 +162,10 @@ static void check_segments(struct capture *capture, segment_list *segments)
         give_up_oldest_recent(segments);
 }
 
-bool whole_run_read(struct capture *capture, struct whole_run *run)
+bool whole_run_read(struct capture *capture, struct whole_run *run, bool replay_follows)
 {
     struct aggregator *aggregator = &run->aggregator;
-    read_records(capture, run);
+    read_records(capture, run, replay_follows);
     if (capture->problem)
         return false;
     check_segments(capture, &run->segments);
@@ -225,7 +245,7 @@ bool profile_from_capture(struct capture *capture, struct window window, struct 
 {
     struct whole_run run = {0};
     struct aggregator part = {0};
-    if (whole_run_read(capture, &run)) {
+    if (whole_run_read(capture, &run, window_is_partial(window))) {
         bool incomplete = run.aggregator.profile.capture.incomplete;
         int64_t run_start_time = run.aggregator.profile.session.start_time + run.aggregator.begin_ns;
         struct period period = period_of(window, &run);

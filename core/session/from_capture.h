@@ -26,8 +26,11 @@ struct whole_run {
 /* Fills a zeroed profile with the session and the process. */
 bool intro_from_capture(struct capture *capture, struct profile *intro);
 
-/* Reads the newest checkpoint and what follows it. On failure the capture's `problem` is set. */
-bool whole_run_read(struct capture *capture, struct whole_run *run);
+/*
+ * Reads the newest checkpoint and what follows it. On failure the capture's `problem` is set. If a replay follows, a
+ * part of the capture's meter is left for that.
+ */
+bool whole_run_read(struct capture *capture, struct whole_run *run, bool replay_follows);
 
 void whole_run_free(struct whole_run *run);
 

@@ -297,7 +297,7 @@ void walk_capture(struct walk *walk, struct capture *capture)
 {
     const struct export_job *job = walk->job;
     struct capture_walk state = {walk, walk->visitor};
-    if (job->own_part ? read_own_part(capture, job->own_part, &state.run) : whole_run_read(capture, &state.run)) {
+    if (job->own_part ? read_own_part(capture, job->own_part, &state.run) : whole_run_read(capture, &state.run, true)) {
         const struct process *process = never_null(state.run.aggregator.profile.processes.items);
         int64_t *walked = hash_map_at(&walk->walked, hash_text(0, process->session_id));
         walk->short_of_memory |= !walked;

@@ -1,6 +1,7 @@
 /* clprof diff */
 #include "cli/commands/diff/print.h"
 #include "cli/common/cli.h"
+#include "cli/common/progress.h"
 
 enum { THRESHOLD, GATE, FORMAT, FLAG_COUNT };
 
@@ -53,6 +54,7 @@ static int run_diff(int argc, char **argv)
     runs_load(&comparison.runs, argv + first);
     comparison.rows = rows_of(&comparison.runs);
     judge_rows(&comparison.rows, &comparison.runs, &comparison.policy);
+    hide_progress();
     printers[format](&comparison);
     int status = any_regression(&comparison.rows) ? EXIT_REGRESSION : 0;
     rows_free(&comparison.rows);

@@ -3,6 +3,7 @@
 #include "cli/commands/diff/statistics.h"
 #include "cli/common/cli.h"
 #include "cli/common/load.h"
+#include "cli/common/progress.h"
 #include "core/base/text.h"
 #include "core/profile/merge.h"
 
@@ -260,6 +261,7 @@ void runs_load(struct runs *runs, char *const paths[SIDES])
 {
     for (enum side side = BASE; side < SIDES; side++) {
         struct sources sources = {0};
+        set_progress_span((struct progress_span){(double)side / SIDES, (double)(side + 1) / SIDES});
         load_each(paths + side, 1, WHOLE_SESSION, &sources, add_process, &(struct loading){runs, side});
         sources_free(&sources);
     }

@@ -3,9 +3,11 @@
 #include "cli/commands/doctor/costs.h"
 #include "cli/commands/doctor/drivers.h"
 #include "cli/common/cli.h"
+#include "cli/common/progress.h"
 #include "core/base/text.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -102,29 +104,50 @@ static enum health examine_driver(cl_uint index, cl_uint unused_device)
     return check_driver(&screen, &drivers.items[index]) ? HEALTHY : AILING;
 }
 
-/* The child cannot be left to time itself, since a driver may block signals. False if it still runs at the end. */
-static bool await_child(pid_t child, int *status)
+/* Prints what a child has written, clear of the progress bar. False once it has nothing more to give for now. */
+static bool pass_on(int pipe_end)
 {
-    for (int64_t end_ns = read_clock_ns(CLOCK_MONOTONIC) + timeout_ns; !waitpid(child, status, WNOHANG);) {
-        if (read_clock_ns(CLOCK_MONOTONIC) > end_ns)
-            return false;
-        poll(NULL, 0, 20);
+    char text[4096];
+    ssize_t size = read(pipe_end, text, sizeof text);
+    if (size > 0) {
+        hide_progress();
+        fwrite(text, 1, (size_t)size, stdout);
+        fflush(stdout);
     }
-    return true;
+    return size > 0;
+}
+
+/* The child cannot be left to time itself, since a driver may block signals. False if it still runs at the end. */
+static bool await_child(pid_t child, int its_output, int *status)
+{
+    for (int64_t end_ns = read_clock_ns(CLOCK_MONOTONIC) + timeout_ns;; poll(NULL, 0, 20)) {
+        bool has_ended = waitpid(child, status, WNOHANG);
+        while (pass_on(its_output) && read_clock_ns(CLOCK_MONOTONIC) <= end_ns)
+            ;
+        if (has_ended || read_clock_ns(CLOCK_MONOTONIC) > end_ns)
+            return has_ended;
+        show_progress(0);
+    }
 }
 
 static enum health in_child(enum health (*check)(cl_uint, cl_uint), cl_uint platform, cl_uint device)
 {
     signal(SIGCHLD, SIG_DFL);
-    pid_t child = fork();
+    int output[2];
+    pid_t child = pipe2(output, O_CLOEXEC) || fcntl(output[0], F_SETFL, O_NONBLOCK) ? -1 : fork();
     if (child < 0)
         fail("cannot start a process");
     if (!child) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+        dup2(output[1], STDOUT_FILENO);
         _exit((int)check(platform, device));
     }
+    close(output[1]);
     int status = 0;
-    if (!await_child(child, &status)) {
+    bool has_ended = await_child(child, output[0], &status);
+    close(output[0]);
+    hide_progress();
+    if (!has_ended) {
         /* A process that is stuck in the kernel does not die of this, so it is not waited for. */
         kill(child, SIGKILL);
         screen_say(&screen, TONE_WARNING, "    FAILED: the driver did not finish within %s",
@@ -189,8 +212,11 @@ static int doctor(int argc, char **argv)
     installed_drivers_free(&drivers);
     for (cl_uint platform = 0; platform < census->platforms; platform++) {
         devices += census->devices[platform];
-        for (cl_uint device = 0; !device || device < census->devices[platform]; device++)
+        for (cl_uint device = 0; !device || device < census->devices[platform]; device++) {
+            double done = (platform + (device + 0.5) / (double)max64(census->devices[platform], 1)) / census->platforms;
+            set_progress_span((struct progress_span){done, done});
             ailing |= in_child(examine, platform, device);
+        }
     }
     return ailing || !devices;
 }

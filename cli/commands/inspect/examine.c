@@ -19,7 +19,7 @@ enum { FEWEST_TRIAL_LAUNCHES = 20 };
 static void begin_step(struct progress_span *span, double share)
 {
     double end = span->from + share * (span->to - span->from);
-    child_set_progress_span(span->from, end);
+    set_progress_span((struct progress_span){span->from, end});
     span->from = end;
 }
 
@@ -98,7 +98,7 @@ static void analyse(const struct subject *subject, struct inspection *inspection
 
 static void print_log(const char *log)
 {
-    show_progress(1);
+    hide_progress();
     for (char *copy = needed(strdup(log)), *line; (line = strsep(&copy, "\n"));) {
         char *safe = needed(text_escape(line));
         if (*safe)

@@ -3,11 +3,7 @@
 
 #include "cli/commands/inspect/measure/edit.h"
 #include "cli/commands/inspect/output/output.h"
-
-/* The stretch of the progress bar that one kernel fills. */
-struct progress_span {
-    double from, to;
-};
+#include "cli/common/progress.h"
 
 /* With an `edit`, the program's kernel is only timed, and it is the edit that is examined. Exits if that does not run.
  */

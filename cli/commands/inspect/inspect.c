@@ -58,15 +58,17 @@ static inspected_list examine_all(const struct inspect_request *request, const p
 {
     inspected_list kernels = {0};
     for (size_t i = 0; i < paths->count; i++) {
-        struct clkernel saved = read_snapshot(paths->items[i]);
         struct progress_span span = {(double)i / (double)paths->count, (double)(i + 1) / (double)paths->count};
+        set_progress_span(span);
+        show_progress(0);
+        struct clkernel saved = read_snapshot(paths->items[i]);
         struct inspected_kernel *kernel = needed(
             list_add(&kernels, examine(&saved, request->has_edit ? &request->edit : NULL, &request->settings, span)));
         if (request->folder || request->has_snapshots)
             kernel->original.snapshot = needed(text_copy(paths->items[i]));
         clkernel_free(&saved);
     }
-    show_progress(1);
+    hide_progress();
     return kernels;
 }
 

@@ -1,6 +1,7 @@
 #include "cli/commands/run/recover.h"
 
 #include "cli/common/cli.h"
+#include "cli/common/progress.h"
 #include "cli/common/symbols.h"
 #include "core/base/text.h"
 #include "core/diagnosis/diagnosis.h"
@@ -78,7 +79,8 @@ static void report_file(void *context, const struct exporter *exporter, const ch
 static void write_outputs(char *capture, char *profile_extension, int64_t formats, bool with_summary)
 {
     struct profile profile = {0};
-    char *problem = input_read(capture, WHOLE_SESSION, &profile, &(struct input_file){0}), *folder = stem_of(capture);
+    char *problem = input_read(capture, WHOLE_SESSION, &profile, &(struct input_file){{show_progress, 0, 1}});
+    char *folder = stem_of(capture);
     char *stem = strrchr(folder, '/') + 1;
     stem[-1] = '\0';
     struct output_files files = {open(*folder ? folder : "/", O_PATH | O_CLOEXEC), stem, profile_extension};
@@ -88,6 +90,7 @@ static void write_outputs(char *capture, char *profile_extension, int64_t format
     } else {
         symbolize(&profile);
         diagnose(&profile);
+        hide_progress();
         struct screen screen = screen_of(stderr);
         if (with_summary && !recovery.quiet)
             text_report(&screen, &profile, &(struct text_view){.brief = true});

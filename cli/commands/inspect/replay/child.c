@@ -2,6 +2,7 @@
 
 #include "cli/commands/inspect/replay/scratch.h"
 #include "cli/common/cli.h"
+#include "cli/common/progress.h"
 #include "core/base/text.h"
 #include "core/format/saved.h"
 
@@ -32,14 +33,6 @@ static struct board *board;
 static const struct layout *result_layout;
 static const void *own_result;
 static FILE *results;
-
-static double span_from, span_to;
-
-void child_set_progress_span(double from, double to)
-{
-    span_from = from;
-    span_to = to;
-}
 
 void child_step(const char *doing)
 {
@@ -98,8 +91,7 @@ static bool await_child(pid_t child, int lifeline, int64_t limit_ns, int *status
     while (!waitpid(child, status, WNOHANG)) {
         if (read_clock_ns(CLOCK_MONOTONIC) - board->step_began_ns > limit_ns)
             return false;
-        if (span_to > span_from)
-            show_progress(0.999 * (span_from + (span_to - span_from) * board->progress));
+        show_progress(board->progress);
         is_closed |= poll(&(struct pollfd){.fd = lifeline}, !is_closed, is_closed ? 1 : LOOK_EVERY_MS) > 0;
     }
     return true;

@@ -36,6 +36,3 @@ _Noreturn PRINTF_LIKE(1) void child_fail(const char *format, ...);
 
 /* Moves the parent's progress bar, to a share of this task from 0 to 1. */
 void child_progress(double share);
-
-/* For the parent: the stretch of the progress bar that the next tasks fill. */
-void child_set_progress_span(double from, double to);
