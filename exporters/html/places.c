@@ -26,6 +26,7 @@ struct kernel_places {
     struct histogram_places run, wait;
     place_list anomalies;
     int64_t shortest_anomaly_ns;
+    int64_t last_process; /* that launched it */
 };
 
 struct device_places {
@@ -34,12 +35,14 @@ struct device_places {
 
 struct finding_places {
     struct place command, call; /* at its site */
+    const struct operation *blamed_kernel;
 };
 
 struct places {
     const struct profile *profile;
     int64_t process;
     LIST(struct kernel_places) kernels;
+    LIST(int64_t) launched; /* the indexes of the current process's kernels */
     LIST(struct device_places) devices;
     LIST(struct finding_places) findings;
     struct place idle[IDLE_CAUSES], outcomes[OUTCOME_UNSAMPLED + 1], transfer, call;
@@ -64,6 +67,21 @@ static bool start_kernel(struct kernel_places *places, const struct operation *k
            make_room(&places->anomalies, kernel->anomalies.worst.count);
 }
 
+/* Of the kernels that a finding blames, the largest that its message names, or else the largest. */
+static const struct operation *blamed_kernel(const struct profile *profile, const struct finding *finding)
+{
+    const struct operation *largest = NULL;
+    list_each(kernel, &profile->kernels)
+        list_each(id, &kernel->bottlenecks) {
+            if (text_compare(*id, finding->id))
+                continue;
+            if (finding->message && strstr(finding->message, display_name(kernel)))
+                return kernel;
+            largest = largest ? largest : kernel;
+        }
+    return largest;
+}
+
 struct places *places_new(const struct profile *profile)
 {
     struct places *places = calloc(1, sizeof *places);
@@ -76,6 +94,8 @@ struct places *places_new(const struct profile *profile)
                  make_room(&places->findings, profile->findings.count);
     for (size_t i = 0; whole && i < profile->kernels.count; i++)
         whole = start_kernel(&places->kernels.items[i], &profile->kernels.items[i]);
+    for (size_t i = 0; whole && i < profile->findings.count; i++)
+        places->findings.items[i].blamed_kernel = blamed_kernel(profile, &profile->findings.items[i]);
     if (!whole)
         places_free(places);
     return whole ? places : NULL;
@@ -120,11 +140,13 @@ static void match_anomalies(const struct places *places, struct kernel_places *o
     }
 }
 
-static void see_launch(const struct places *places, const struct slice *slice, int64_t index)
+static void see_launch(struct places *places, const struct slice *slice, int64_t index)
 {
     struct kernel_places *own = &places->kernels.items[index];
     const struct operation *kernel = &places->profile->kernels.items[index];
     int64_t run_ns = slice->fields[SLICE_RUN];
+    if (own->last_process != places->process && list_add(&places->launched, index))
+        own->last_process = places->process;
     if (!own->any.process)
         take(places, &own->any, slice);
     if (run_ns < 0)
@@ -189,21 +211,6 @@ static const struct place *typical_launch(const struct places *places, const str
     return first_found(candidates, LENGTH(candidates));
 }
 
-/* Of the kernels that a finding blames, the largest that its message names, or else the largest. */
-static const struct operation *blamed_kernel(const struct profile *profile, const struct finding *finding)
-{
-    const struct operation *largest = NULL;
-    list_each(kernel, &profile->kernels)
-        list_each(id, &kernel->bottlenecks) {
-            if (text_compare(*id, finding->id))
-                continue;
-            if (finding->message && strstr(finding->message, display_name(kernel)))
-                return kernel;
-            largest = largest ? largest : kernel;
-        }
-    return largest;
-}
-
 /* Some findings are best shown by something other than the kernel or the site that they name. */
 static const struct place *special_place(const struct places *places, const char *id)
 {
@@ -228,7 +235,7 @@ static const struct place *finding_place(const struct places *places, size_t ind
     const struct profile *profile = places->profile;
     const struct finding *finding = &profile->findings.items[index];
     const struct place *candidates[] = {special_place(places, finding->id),
-                                        typical_launch(places, blamed_kernel(profile, finding)),
+                                        typical_launch(places, places->findings.items[index].blamed_kernel),
                                         &places->findings.items[index].command,
                                         &places->findings.items[index].call,
                                         typical_launch(places, list_at(&profile->kernels, 0)),
@@ -261,11 +268,13 @@ const int64_t *places_instants(struct places *places, size_t *count)
     list_each(device, &places->devices)
         for (int cause = 0; cause < IDLE_CAUSES; cause++)
             add_instants(places, &device->longest[cause]);
-    for (size_t i = 0; i < places->kernels.count; i++) {
-        add_instants(places, typical_launch(places, &places->profile->kernels.items[i]));
-        add_instants(places, &places->kernels.items[i].longest);
+    list_sort(&places->launched, compare_values);
+    list_each(index, &places->launched) {
+        add_instants(places, typical_launch(places, &places->profile->kernels.items[*index]));
+        add_instants(places, &places->kernels.items[*index].longest);
     }
-    list_each(kernel, &places->kernels) {
+    list_each(index, &places->launched) {
+        const struct kernel_places *kernel = &places->kernels.items[*index];
         add_instants_of_each(places, &kernel->anomalies);
         add_instants_of_each(places, &kernel->run.bars);
         add_instants_of_each(places, &kernel->wait.bars);
@@ -277,6 +286,7 @@ const int64_t *places_instants(struct places *places, size_t *count)
 void places_end_process(struct places *places)
 {
     places->process++;
+    places->launched.count = 0;
 }
 
 static void print_place(const struct place *place, const char *key, struct page_data *data)
@@ -335,6 +345,7 @@ void places_free(struct places *places)
         list_free(&kernel->anomalies);
     }
     list_free(&places->kernels);
+    list_free(&places->launched);
     list_free(&places->devices);
     list_free(&places->findings);
     list_free(&places->instants);

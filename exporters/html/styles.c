@@ -37,41 +37,55 @@ int64_t device_index(const struct profile *profile, int64_t id, const char *name
     return found ? found - profile->devices.items : -1;
 }
 
-static bool link_namesakes(struct styles *styles, const struct profile *profile)
+enum { ANY_DEVICE = -1, SEVERAL_KERNELS = -2 };
+
+static uint64_t key_of_name(const char *name, int64_t device)
 {
-    for (size_t i = profile->kernels.count; i-- > 0;) {
-        int64_t *first = hash_map_at(&styles->kernels_by_name, hash_text(0, profile->kernels.items[i].name));
-        int64_t *next = list_reach(&styles->next_namesake, i);
-        if (!first || !next)
-            return false;
-        *next = *first;
-        *first = (int64_t)i;
+    return hash_text(hash_word(0, (uint64_t)device), name);
+}
+
+static uint64_t key_of_build(uint64_t name_key, const char *source_hash, const char *build_options)
+{
+    /* Options that are not known differ from none. */
+    return hash_text(hash_text(hash_word(name_key, !build_options), source_hash), build_options);
+}
+
+static void index_kernel(struct styles *styles, const struct operation *kernel, int64_t index, int64_t device)
+{
+    uint64_t key = key_of_name(kernel->name, device);
+    int64_t *only = hash_map_at(&styles->kernels_by_name, key);
+    if (only)
+        *only = *only == -1 ? index : SEVERAL_KERNELS;
+    int64_t *first = hash_map_at(&styles->kernels_by_build,
+                                 key_of_build(key, kernel->metadata.source_hash, kernel->metadata.build_options));
+    if (first && *first < 0)
+        *first = index;
+}
+
+static void index_kernels(struct styles *styles, const struct profile *profile)
+{
+    list_each(kernel, &profile->kernels) {
+        index_kernel(styles, kernel, kernel - profile->kernels.items, kernel->device);
+        index_kernel(styles, kernel, kernel - profile->kernels.items, ANY_DEVICE);
     }
-    return true;
 }
 
 /* A profile's own events do not tell their build, so they match a kernel only if it has no other build. */
 static int64_t kernel_index(struct styles *styles, const struct profile *profile,
                             const struct timeline_command *command)
 {
-    if (command->event.kind != KIND_KERNEL || (!styles->next_namesake.count && !link_namesakes(styles, profile)))
+    if (command->event.kind != KIND_KERNEL)
         return -1;
+    if (!styles->kernels_by_name.count)
+        index_kernels(styles, profile);
     const struct counted_as *build = &command->counted_as;
     const struct device *device =
         list_at(&profile->devices, device_index(profile, command->event.device, command->device));
-    const int64_t *first = hash_map_at(&styles->kernels_by_name, hash_text(0, command->event.name));
-    int64_t on_device = -1, builds = 0;
-    for (int64_t i = first ? *first : -1; i >= 0; i = styles->next_namesake.items[i]) {
-        const struct operation *kernel = &profile->kernels.items[i];
-        if (device && kernel->device != device->id)
-            continue;
-        if (!text_compare(kernel->metadata.source_hash, build->source_hash) &&
-            !text_compare(kernel->metadata.build_options, build->build_options))
-            return i;
-        on_device = i;
-        builds++;
-    }
-    return builds == 1 ? on_device : -1;
+    uint64_t key = key_of_name(command->event.name, device ? device->id : ANY_DEVICE);
+    const int64_t *index =
+        hash_map_find(&styles->kernels_by_build, key_of_build(key, build->source_hash, build->build_options));
+    index = index ? index : hash_map_find(&styles->kernels_by_name, key);
+    return index ? max64(*index, -1) : -1;
 }
 
 static int64_t *index_of_command(struct styles *styles, const struct timeline_command *command)
@@ -188,7 +202,7 @@ void styles_print_and_free(struct styles *styles, struct page_data *data)
     page_close(data, "]");
     list_free(&styles->all);
     list_free(&styles->names);
-    list_free(&styles->next_namesake);
+    hash_map_free(&styles->kernels_by_build);
     hash_map_free(&styles->by_address);
     hash_map_free(&styles->names_by_text);
     hash_map_free(&styles->kernels_by_name);

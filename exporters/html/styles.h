@@ -32,8 +32,8 @@ struct styles {
     LIST(struct style) all;
     LIST(struct name) names;
     struct hash_map by_address; /* the walk's texts stay where they are until the next process */
-    struct hash_map names_by_text, kernels_by_name;
-    LIST(int64_t) next_namesake; /* for each kernel of the profile, or -1 */
+    struct hash_map names_by_text;
+    struct hash_map kernels_by_name, kernels_by_build; /* to their indexes in the profile */
 };
 
 /* Each of these gives an index in `all`, or -1 if memory is short. */
