@@ -30,7 +30,8 @@ static char *read_capture(const char *path, int fd, struct window window, struct
     }
     bool lacks_window =
         !text_compare(capture.problem, WINDOW_PAST_END) || !text_compare(capture.problem, WINDOW_IN_GAP);
-    *file = (struct input_file){file->meter, INPUT_CAPTURE, capture.cut, lacks_window, capture.unknown};
+    *file = (struct input_file){file->meter, file->may_skip_events, INPUT_CAPTURE,
+                                capture.cut, lacks_window,          capture.unknown};
     char *problem = capture.problem ? strdup(capture.problem) : NULL;
     capture_close(&capture);
     return problem;
@@ -50,9 +51,9 @@ static char *read_json(FILE *in, int first, struct profile *profile, struct inpu
     if (first != '{' && first != '\n')
         return strdup(first == EOF ? "is empty" : "is neither a clprof profile nor a capture");
     ungetc(first, in);
-    bool is_foreign = false;
-    char *problem = json_read_profile(in, profile, &is_foreign);
-    file->kind = is_foreign ? INPUT_FOREIGN : INPUT_PROFILE;
+    struct json_input input = {file->meter, file->may_skip_events};
+    char *problem = json_read_profile(in, profile, &input);
+    file->kind = input.is_foreign ? INPUT_FOREIGN : INPUT_PROFILE;
     if (!problem &&
         (!profile->processes.count || profile->session.start_time == UNMEASURED || profile->session.elapsed_ns < 0))
         problem = strdup("is a damaged profile: it lacks its processes, its start or its length");
@@ -61,7 +62,7 @@ static char *read_json(FILE *in, int first, struct profile *profile, struct inpu
 
 char *input_read(const char *path, struct window window, struct profile *profile, struct input_file *file)
 {
-    *file = (struct input_file){file->meter};
+    *file = (struct input_file){file->meter, file->may_skip_events};
     FILE *in = fopen(path, "re");
     int first = in ? fgetc(in) : EOF;
     char *problem;

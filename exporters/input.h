@@ -8,7 +8,11 @@
 enum input_kind { INPUT_FOREIGN, INPUT_PROFILE, INPUT_CAPTURE };
 
 struct input_file {
-    struct meter meter; /* the caller's; the rest is filled in */
+    /* The caller's */
+    struct meter meter;
+    bool may_skip_events; /* they are most of a profile's JSON */
+
+    /* Filled in */
     enum input_kind kind;
     bool cut;          /* a capture that is shorter than it was written */
     bool lacks_window; /* a capture that has nothing within the window */

@@ -71,7 +71,7 @@ static int report(int argc, char **argv)
         fail("report needs a profile, a capture or a folder of them; see \"clprof report --help\"");
 
     for (int round = 0;; round++) {
-        struct sources sources = {.quiet = round > 0};
+        struct sources sources = {.quiet = round > 0, .may_skip_events = !as_json};
         struct profile profile = {0};
         load_merged(argv + first, argc - first, window, &sources, &profile);
         hide_progress();

@@ -138,7 +138,7 @@ static bool load_one(struct loading *loading, const struct candidate *candidate,
         return false;
     /* Where there are captures, most profiles are theirs, and are passed over. */
     double share = 1 / (double)(loading->captures ? loading->captures : loading->candidates.count);
-    struct input_file file = {{show_progress, share * (double)loading->done++, share}};
+    struct input_file file = {{show_progress, share * (double)loading->done++, share}, sources->may_skip_events};
     meter_show(file.meter, 0, 1);
     char *problem = input_read(candidate->path, own, profile, &file);
     bool is_foreign = !candidate->named && file.kind == INPUT_FOREIGN && !ends_with(candidate->path, CAPTURE_EXTENSION);

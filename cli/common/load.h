@@ -11,6 +11,7 @@ struct sources {
     text_list files;    /* all that were named or found */
     text_list captures; /* those that a profile was made from */
     bool quiet;         /* no notices */
+    bool may_skip_events;
 };
 
 typedef void profile_fn(void *context, struct profile *profile);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/profile/profile.h"
+#include "core/store/meter.h"
 #include "exporters/common/stream.h"
 
 /* A struct as JSON, on one line, in the C locale. A tree of jansson's values would take many times as long. */
@@ -12,8 +13,11 @@ void line_add_member(struct line *line, const struct field *field, const void *m
 
 void line_add_sizes(struct line *line, const struct sizes *sizes);
 
-/*
- * Reads a profile into a zeroed struct. Returns NULL, or on the heap the words that follow the file's name.
- * Sets `*is_foreign` for JSON that is valid but not ours.
- */
-char *json_read_profile(FILE *in, struct profile *profile, bool *is_foreign);
+struct json_input {
+    struct meter meter;
+    bool skips_events; /* they count as omitted */
+    bool is_foreign;   /* set for JSON that is valid but not ours */
+};
+
+/* Reads a profile into a zeroed struct. Returns NULL, or on the heap the words that follow the file's name. */
+char *json_read_profile(FILE *in, struct profile *profile, struct json_input *input);

@@ -2,9 +2,10 @@
 
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "exporters/json/json_pieces.h"
 
-#include <jansson.h>
 #include <math.h>
+#include <sys/stat.h>
 
 /* Each function returns false at the first member that has the wrong type, after naming it here. */
 struct reading {
@@ -191,20 +192,75 @@ static bool restore_samples(struct operation *kernel)
     return true;
 }
 
-static char *read_document(json_t *document, struct profile *profile, bool *is_foreign)
+/* The profile's lists are read row by row as they come. Its other members wait in `rest`. */
+struct document {
+    struct json_pieces pieces;
+    struct profile *profile;
+    bool skips_events;
+    json_t *rest;
+    struct reading reading;
+    bool has_bad_row; /* `reading` says why; it matters only once the document is known to be a profile */
+    int64_t skipped_events;
+};
+
+static const struct field *find_list(const char *name)
 {
-    *is_foreign = text_compare(json_string_value(json_object_get(document, "format")), PROFILE_FORMAT) != 0;
+    each_field(field, &profile_layout)
+        if (field->type == FIELD_LIST && !text_compare(field->name, name))
+            return field;
+    return NULL;
+}
+
+static void read_row(struct document *document, const struct field *field)
+{
+    struct list *list = field_in(field, document->profile);
+    if (document->skips_events && list == (struct list *)&document->profile->events) {
+        pieces_skip(&document->pieces);
+        document->skipped_events++;
+        return;
+    }
+    json_t *row = pieces_parse(&document->pieces);
+    if (row && !document->has_bad_row) {
+        void *item = list_extend(list, field->layout->size, list->count);
+        document->reading = (struct reading){field->name};
+        document->has_bad_row = !item || !read_fields(&document->reading, row, field->layout, item);
+    }
+    json_decref(row);
+}
+
+static void read_members(struct document *document)
+{
+    struct json_pieces *pieces = &document->pieces;
+    for (bool more = pieces_enter(pieces, '{'); more; more = pieces_go_on(pieces, '{')) {
+        json_t *key = pieces_parse_key(pieces);
+        const struct field *list = pieces_peek(pieces) == '[' ? find_list(json_string_value(key)) : NULL;
+        if (!list)
+            json_object_set_new(document->rest, json_string_value(key), pieces_parse(pieces));
+        for (bool has_row = list && pieces_enter(pieces, '['); has_row; has_row = pieces_go_on(pieces, '['))
+            read_row(document, list);
+        json_decref(key);
+    }
+    pieces_finish(pieces);
+}
+
+static char *finish_profile(struct document *document, bool *is_foreign)
+{
+    struct profile *profile = document->profile;
+    struct reading *reading = &document->reading;
+    json_t *rest = document->rest;
+    *is_foreign = text_compare(json_string_value(json_object_get(rest, "format")), PROFILE_FORMAT) != 0;
     if (*is_foreign)
         return strdup("is JSON, but not a clprof profile");
-    double version = json_number_value(json_object_get(document, "version"));
+    double version = json_number_value(json_object_get(rest, "version"));
     if (version > PROFILE_VERSION)
         return strdup("is a profile from a newer version of clprof; upgrade to read it");
-    if (version < 1 || !json_is_object(json_object_get(document, "session")))
+    if (version < 1 || !json_is_object(json_object_get(rest, "session")))
         return strdup("is a damaged profile: it lacks a session, or a version that is a number");
-    struct reading reading = {0};
-    if (!read_fields(&reading, document, &profile_layout, profile))
-        return reading.wanted ? text_format("is a damaged profile: \"%s\" should be %s", reading.key, reading.wanted)
-                              : strdup("cannot be read: out of memory");
+    if (document->has_bad_row || !read_fields(reading, rest, &profile_layout, profile))
+        return reading->wanted ? text_format("is a damaged profile: \"%s\" should be %s", reading->key, reading->wanted)
+                               : strdup("cannot be read: out of memory");
+    if (profile->events_omitted != UNMEASURED)
+        profile->events_omitted += document->skipped_events;
     /* A row's list says what kind it is. Only the other commands name theirs, and may not claim to be of the two. */
     each_operation(operation, profile)
         if (operation_kind < KIND_MARKER || operation->kind < KIND_MARKER)
@@ -216,17 +272,15 @@ static char *read_document(json_t *document, struct profile *profile, bool *is_f
     return NULL;
 }
 
-char *json_read_profile(FILE *in, struct profile *profile, bool *is_foreign)
+char *json_read_profile(FILE *in, struct profile *profile, struct json_input *input)
 {
-    json_error_t error;
-    json_t *document = json_loadf(in, 0, &error);
-    if (!document && json_error_code(&error) == json_error_premature_end_of_input)
-        return text_format("is cut short: its JSON stops at line %d", error.line);
-    if (!document && json_error_code(&error) == json_error_null_character)
-        return text_format("is a damaged profile: a string on line %d holds \\u0000", error.line);
-    if (!document)
-        return text_format("is not valid JSON: line %d, column %d: %s", error.line, error.column, error.text);
-    char *problem = read_document(document, profile, is_foreign);
-    json_decref(document);
+    struct stat file;
+    int64_t all_bytes = fstat(fileno(in), &file) ? 0 : file.st_size;
+    struct document document = {{in, input->meter, all_bytes}, profile, input->skips_events, json_object()};
+    read_members(&document);
+    char *problem = document.pieces.problem      ? document.pieces.problem
+                    : document.pieces.has_failed ? strdup("cannot be read: out of memory")
+                                                 : finish_profile(&document, &input->is_foreign);
+    json_decref(document.rest);
     return problem;
 }

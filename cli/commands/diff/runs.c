@@ -260,7 +260,7 @@ static void restore_origins(struct runs *runs)
 void runs_load(struct runs *runs, char *const paths[SIDES])
 {
     for (enum side side = BASE; side < SIDES; side++) {
-        struct sources sources = {0};
+        struct sources sources = {.may_skip_events = true};
         set_progress_span((struct progress_span){(double)side / SIDES, (double)(side + 1) / SIDES});
         load_each(paths + side, 1, WHOLE_SESSION, &sources, add_process, &(struct loading){runs, side});
         sources_free(&sources);

@@ -20,7 +20,7 @@ Test(store, json_reads_back_the_same)
     struct profile read = {0};
     char *text = as_json(&bench.live.main.profile);
     FILE *in = fmemopen(text, strlen(text), "r");
-    cr_assert_null(json_read_profile(in, &read, &(bool){false}));
+    cr_assert_null(json_read_profile(in, &read, &(struct json_input){0}));
     expect_truth(&bench, &read);
     cr_expect_eq(stats_percentile(&read.kernels.items[0].time_ns, 95),
                  stats_percentile(&bench.live.main.profile.kernels.items[0].time_ns, 95));
