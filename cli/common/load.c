@@ -198,23 +198,26 @@ void load_each(char *const *paths, int count, struct window window, struct sourc
 }
 
 struct merging {
-    struct profile *into;
+    struct merger merger;
     bool unrelated;
 };
 
 static void merge_in(void *context, struct profile *profile)
 {
     struct merging *merging = context;
-    merging->unrelated |= merging->into->processes.count &&
-                          text_compare(merging->into->session.correlation_id, profile->session.correlation_id);
-    if (!profile_merge(merging->into, profile))
+    const struct profile *first = merging->merger.parts;
+    merging->unrelated |=
+        merging->merger.added && text_compare(first->session.correlation_id, profile->session.correlation_id);
+    if (!merger_add(&merging->merger, profile))
         fail("out of memory");
 }
 
 void load_merged(char *const *paths, int count, struct window window, struct sources *sources, struct profile *profile)
 {
-    struct merging merging = {profile};
+    struct merging merging = {0};
     load_each(paths, count, window, sources, merge_in, &merging);
+    if (!merger_take(&merging.merger, profile))
+        fail("out of memory");
     if (merging.unrelated && !sources->quiet)
         say("these files have different correlation ids, so they may be of different runs; they are merged all the "
             "same");

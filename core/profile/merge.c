@@ -1,6 +1,7 @@
 #include "core/profile/merge.h"
 
 #include "core/base/hash_map.h"
+#include "core/base/order.h"
 #include "core/base/text.h"
 #include "core/format/facts.h"
 
@@ -177,18 +178,24 @@ static void start_earlier(struct profile *profile, int64_t start_time)
     profile->session.start_time = start_time;
 }
 
-static int compare_events(const void *a, const void *b)
-{
-    return compare64(((const struct event *)a)->call_ns, ((const struct event *)b)->call_ns);
-}
-
+/* The events are a few runs that are each in order already. With qsort(), merging 1,000 ranks takes 10% longer. */
 static int64_t keep_first(event_list *events, int64_t most)
 {
-    int64_t dropped = 0;
-    list_sort(events, compare_events);
-    for (; (int64_t)events->count > max64(most, 0); dropped++)
-        fields_free(&event_layout, &events->items[--events->count]);
-    return dropped;
+    struct ranked *order =
+        order_by(events->items, events->count, sizeof *events->items, offsetof(struct event, call_ns));
+    size_t all = events->count, kept = (size_t)clamp64(most, 0, (int64_t)all);
+    struct event *first = order ? reallocarray(NULL, kept + 1, sizeof *first) : NULL;
+    for (size_t i = 0; first && i < all; i++)
+        if (i < kept)
+            first[i] = events->items[order[i].index];
+        else
+            free(events->items[order[i].index].name);
+    free(order);
+    if (!first)
+        return 0;
+    free(events->items);
+    *events = (event_list){first, kept, kept + 1};
+    return (int64_t)(all - kept);
 }
 
 static int compare_surprise(const void *first, const void *second)
@@ -248,4 +255,22 @@ void profile_merge_finish(struct profile *profile)
     if (profile->processes.count > 1)
         trim(profile, 0);
     profile_derive(profile);
+}
+
+bool merger_add(struct merger *merger, struct profile *profile)
+{
+    struct profile *last = &merger->parts[__builtin_popcount(merger->added)];
+    bool whole = profile_merge(last, profile);
+    for (int pairs = __builtin_ctz(++merger->added); pairs > 0; pairs--, last--)
+        whole &= profile_merge(last - 1, last);
+    return whole;
+}
+
+bool merger_take(struct merger *merger, struct profile *profile)
+{
+    bool whole = true;
+    for (int part = 0; part < __builtin_popcount(merger->added); part++)
+        whole &= profile_merge(profile, &merger->parts[part]);
+    merger->added = 0;
+    return whole;
 }
