@@ -2,11 +2,12 @@
 
 import os
 import re
+import select
 from pathlib import Path
 
 import pytest
 
-from harness import simulate, start
+from harness import simulate, start, wait_until
 
 BAR, ERASE = rb"\r\[#* *\] [ \d]\d%", b"\r\x1b[K"
 
@@ -16,9 +17,13 @@ class Terminal:
         self._ours, self.end = os.openpty()
         self.text = b""
 
-    def read_until(self, pattern):
-        while not re.search(pattern, self.text):
+    def _has(self, pattern):
+        while select.select([self._ours], [], [], 0)[0]:
             self.text += os.read(self._ours, 4096)
+        return re.search(pattern, self.text)
+
+    def read_until(self, pattern):
+        wait_until(lambda: self._has(pattern), f"{pattern} on the terminal")
 
     def read_all(self):
         os.write(self.end, b"<end>")
