@@ -69,6 +69,7 @@ int parse_flags(const struct subcommand *command, int argc, char **argv, const s
     }
     options[count] = (struct option){"help", no_argument, NULL, 'h'};
     options[count + 1] = (struct option){0};
+    optind = 0; /* for getopt_long() to start afresh */
     for (int found; (found = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
         if (found == 'h') {
             print_help(command, flags, count);

@@ -10,7 +10,7 @@ LAYOUT(bytes_layout, INT(size), INT(file_offset), INT(checksum));
 
 #define T struct clkernel_device
 LAYOUT(device_layout, TEXT(platform), TEXT(platform_version), TEXT(name), TEXT(vendor), TEXT(version),
-       TEXT(driver_version), INT(type), INT(compute_units));
+       TEXT(driver_version), INT(type), INT(compute_units), TEXT(loader));
 #undef T
 
 #define T struct clkernel_header

@@ -24,6 +24,7 @@ struct clkernel_device {
     char *name, *vendor, *version, *driver_version;
     int64_t type; /* cl_device_type */
     int64_t compute_units;
+    char *loader; /* the path of the library through which the program reached it, or NULL */
 };
 
 struct clkernel_header {
@@ -141,6 +142,9 @@ const char *clkernel_read(const char *path, struct clkernel *kernel);
 
 /* The same for a file's contents, which must outlast `kernel`. */
 const char *clkernel_parse(const void *bytes, size_t size, struct clkernel *kernel);
+
+/* Whether it is a plain file that starts as a snapshot does, whatever its name. */
+bool clkernel_is_snapshot(const char *path);
 
 /* Writes a file that only its owner may read. One that is at `path` must be ours, and not in use. Returns 0 or an
  * errno. */

@@ -1,5 +1,6 @@
 /* Reads and writes the file of a snapshot. */
 #include "core/base/hash.h"
+#include "core/base/procfs.h"
 #include "core/base/text.h"
 #include "core/clkernel/check.h"
 #include "core/clkernel/file_header.h"
@@ -203,4 +204,12 @@ const char *clkernel_read(const char *path, struct clkernel *kernel)
         munmap(start, size);
     }
     return problem;
+}
+
+bool clkernel_is_snapshot(const char *path)
+{
+    char start[sizeof CLKERNEL_MAGIC];
+    struct stat file;
+    return !stat(path, &file) && S_ISREG(file.st_mode) && read_small_file(path, start, sizeof start) &&
+           !strcmp(start, CLKERNEL_MAGIC);
 }

@@ -52,7 +52,7 @@ void owners_note_context(const union dispatch *owner, const void *context)
         last_resort = unusual;
 }
 
-static void *function_for(enum api api, const void *object)
+void *owners_function_for(enum api api, const void *object)
 {
     uintptr_t first_word = first_word_of(object);
     for (int i = 0, count = load_acquire(&driver_count); i < count; i++)
@@ -75,7 +75,7 @@ ALWAYS_INLINE const void *object_among(enum api api, const uintptr_t *arguments)
     static type by_object_##name(PARAMETERS(__VA_ARGS__))                                                              \
     {                                                                                                                  \
         __typeof__(next.name) function =                                                                               \
-            function_for(API_##name, object_among(API_##name, ARGUMENT_WORDS(__VA_ARGS__)));                           \
+            owners_function_for(API_##name, object_among(API_##name, ARGUMENT_WORDS(__VA_ARGS__)));                    \
         return function(ARGUMENTS(__VA_ARGS__));                                                                       \
     }
 #include "core/opencl/api.def"

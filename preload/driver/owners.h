@@ -15,3 +15,6 @@ void owners_add(const union dispatch *owner);
 const struct owner *owners_note(const union dispatch *owner, const void *object);
 
 void owners_note_context(const union dispatch *owner, const void *context);
+
+/* The function to which `next` leads for this object. */
+void *owners_function_for(enum api api, const void *object);

@@ -1,6 +1,10 @@
 #include "preload/inspect/describe.h"
 
+#include "preload/driver/owners.h"
 #include "preload/inspect/memory_plan.h"
+#include "preload/linker/real_path.h"
+
+#include <dlfcn.h>
 
 /* 0 if the driver does not say. */
 static cl_uint address_space_of(cl_kernel kernel, cl_uint index)
@@ -72,6 +76,13 @@ bool draft_describe_launch(struct draft *draft, const struct launch *launch)
     return plan_memory(draft, launch->context);
 }
 
+/* No driver lists the platforms, so that function is the loader's own. */
+static char *find_loader(cl_platform_id platform)
+{
+    Dl_info library;
+    return dladdr(owners_function_for(API_clGetPlatformIDs, platform), &library) ? real_path(library.dli_fname) : NULL;
+}
+
 static void describe_device(struct clkernel_device *saved, cl_device_id device)
 {
     cl_platform_id platform = platform_of_device(device);
@@ -86,6 +97,7 @@ static void describe_device(struct clkernel_device *saved, cl_device_id device)
         .driver_version = QUERY_TEXT(clGetDeviceInfo, device, CL_DRIVER_VERSION),
         .type = (int64_t)type,
         .compute_units = compute_units,
+        .loader = find_loader(platform),
     };
 }
 

@@ -5,6 +5,7 @@ Kernels really run, but tests/mock/scripted_times.c says how long they take.
 
 import os
 import pty
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -12,8 +13,8 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import (BUILD, PARTS, PRODUCT, ROOT, clprof, files, load, need, needs_pocl, run, simulate, slow, start,
-                     wait_until)
+from harness import (BUILD, PARTS, PRODUCT, ROOT, clprof, compile_c, files, load, need, needs_pocl, run, simulate, slow,
+                     start, wait_until)
 from profiles import parse_json
 
 pytestmark = needs_pocl
@@ -54,9 +55,9 @@ def launch(names="scale", sizes="16x4 16x1"):
     return [BUILD / "bench/launch", "k.cl", names, "", 2, *sizes.split(), f"floats:{ITEMS}", f"zeros:{ITEMS}"]
 
 
-def inspect(*arguments, simulator=False, status=0, **scripted):
+def inspect(*arguments, simulator=False, status=0, env=(), **scripted):
     """Time limits are far off, since the machine may be starved. Oclgrind is found through PATH."""
-    env = {f"SCRIPTED_{name.upper()}": value for name, value in scripted.items()}
+    env = dict(env, **{f"SCRIPTED_{name.upper()}": value for name, value in scripted.items()})
     env.update(OPENCL_LAYERS=PARTS / "libscripted_times.so", XDG_CACHE_HOME=Path("cache").absolute())
     if not simulator:
         # PoCL needs the linker.
@@ -252,10 +253,32 @@ def test_the_page_shows_the_roofline_and_the_source(snapshot, page):
     assert not page.accessibility_faults()
 
 
-def test_a_loader_that_cannot_be_loaded_gets_advice(snapshot):
+def test_the_replay_uses_a_loader_that_only_the_program_has():
+    def replays(*arguments, **settings):
+        return kernels("--trial-time", "0", *arguments, **settings)[0].reproduced
+
+    Path("own").mkdir()
+    shutil.copy(re.search(r"libOpenCL.so.1 => (\S+)", run(["ldd", launch()[0]]).out)[1], "own")
+    program = compile_c(ROOT / "bench/inspect/launch.c", ROOT / "core/base/list.c", "own/libOpenCL.so.1",
+                        "-Wl,--disable-new-dtags,-rpath,$ORIGIN/own")
     Path("libOpenCL.so.1").touch()
-    result = clprof("inspect", snapshot, env={"LD_LIBRARY_PATH": Path.cwd()}, status=2)
+    without_the_systems = {"LD_LIBRARY_PATH": Path.cwd()}
+    assert replays("-o", ".", "--", program, *launch()[1:], env=without_the_systems)
+    assert replays("--device", "portable", "scale.clkernel", env=without_the_systems)
+
+    shutil.rmtree("own")
+    assert replays("scale.clkernel")
+    result = inspect("scale.clkernel", env=without_the_systems, status=2)
     assert "libOpenCL.so.1 cannot be loaded" in result.err and "LD_LIBRARY_PATH" in result.err
+
+
+def test_a_snapshot_is_known_by_its_content(snapshot):
+    os.rename(snapshot, "renamed")
+    assert inspect("renamed", "--print-source").out == SOURCE
+    assert "No such file" in inspect(snapshot, status=2).err
+    # What follows a program is its own, even a snapshot.
+    words = ["renamed", snapshot, "--print-source"]
+    assert inspect("/bin/echo", *words, status=2).out.split() == words
 
 
 def test_a_kernel_bound_report_ends_with_the_command():

@@ -24,7 +24,7 @@ LAYOUT(comparison_layout, INT(different_bytes));
 static void replay_once(const void *snapshot, void *result)
 {
     const struct clkernel *saved = snapshot;
-    struct open_device device = device_open(NULL, saved->device.platform, saved->device.name);
+    struct open_device device = device_open(&saved->device, saved->device.platform, saved->device.name);
     struct replay *replay = replay_open(&device, saved);
     struct built_kernel built = replay_build(replay, &(struct build_changes){0});
     if (!built.kernel || built.used_binary)

@@ -140,23 +140,24 @@ static struct edit edit_of(const char **values)
     return edit;
 }
 
-/* A program's own flags must stay its own, but those after a snapshot are ours. */
-static bool names_a_snapshot(int argc, char **argv)
+/* The name counts too, so that one which is missing or damaged is not taken for a program. */
+static bool is_snapshot(const char *path)
 {
-    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
-        if (ends_with(argv[i], CLKERNEL_SUFFIX))
-            return true;
-    return false;
+    return ends_with(path, CLKERNEL_SUFFIX) || clkernel_is_snapshot(path);
 }
 
 struct inspect_request parse_inspect_flags(const struct subcommand *command, int argc, char **argv)
 {
     const char *values[FLAG_COUNT] = {0};
-    int first = parse_flags(command, argc, argv, flags, FLAG_COUNT, values, !names_a_snapshot(argc, argv));
+    int first = parse_flags(command, argc, argv, flags, FLAG_COUNT, values, true);
+    bool has_snapshots = first < argc && is_snapshot(argv[first]);
+    /* A program's own flags must stay its own, but those after a snapshot are ours. */
+    if (has_snapshots)
+        first = parse_flags(command, argc, argv, flags, FLAG_COUNT, values, false);
     if (first == argc)
         fail("inspect needs a program or a snapshot, as in \"clprof inspect -- ./app\"");
     struct inspect_request request = {.operands = argv + first,
-                                      .has_snapshots = ends_with(argv[first], CLKERNEL_SUFFIX),
+                                      .has_snapshots = has_snapshots,
                                       .glob = values[KERNEL],
                                       .folder = values[OUTPUT],
                                       .budget_bytes = budget_of(values[BUDGET]),

@@ -28,8 +28,8 @@ struct subject {
 static inline struct open_device subject_open_device(const struct subject *subject)
 {
     const struct clkernel_device *own = &subject->saved->device;
-    return subject->settings->device ? device_open(NULL, NULL, subject->settings->device)
-                                     : device_open(NULL, own->platform, own->name);
+    return subject->settings->device ? device_open(own, NULL, subject->settings->device)
+                                     : device_open(own, own->platform, own->name);
 }
 
 /* The context of a child that has a budget of time. */

@@ -8,6 +8,8 @@
 
 enum { MOST_PLATFORMS = 16, MOST_DEVICES = 64 };
 
+#define SYSTEM_LOADER "libOpenCL.so.1"
+
 union dispatch next;
 
 struct label label_status(cl_int status)
@@ -21,13 +23,14 @@ void require(cl_int status, const char *what)
         child_fail("%s gave %s", what, label_status(status).text);
 }
 
-static void load_functions(const char *library)
+static bool load_functions(const char *library)
 {
-    void *loader = dlopen(library, RTLD_LAZY);
-    for (int api = 0; loader && api < LOADER_API_COUNT; api++)
+    void *loader = library ? dlopen(library, RTLD_LAZY) : NULL;
+    if (!loader || !dlsym(loader, "clGetPlatformIDs"))
+        return false;
+    for (int api = 0; api < LOADER_API_COUNT; api++)
         next.functions[api] = dlsym(loader, api_name(api));
-    if (!loader || !next.clGetPlatformIDs)
-        child_fail("%s cannot be loaded; if the program brings its own, add that folder to LD_LIBRARY_PATH", library);
+    return true;
 }
 
 /* Takes over text from a driver, which may be NULL and need not be UTF-8. */
@@ -96,11 +99,11 @@ static bool is_wanted(const struct device_traits *traits, const char *platform_n
     return !device_name || strcasestr(traits->name, device_name) || strcasestr(traits->platform, device_name);
 }
 
-static struct open_device find_device(const char *platform_name, const char *device_name)
+/* Adds the names of those that it passes over to `*others`. The device's `id` is NULL if none is the wanted one. */
+static struct open_device find_device(const char *platform_name, const char *device_name, char **others)
 {
     cl_platform_id platforms[MOST_PLATFORMS];
     cl_uint platform_count = 0;
-    char *others = needed(strdup(""));
     next.clGetPlatformIDs(MOST_PLATFORMS, platforms, &platform_count);
     for (cl_uint p = 0; p < platform_count && p < MOST_PLATFORMS; p++) {
         cl_device_id devices[MOST_DEVICES];
@@ -110,15 +113,37 @@ static struct open_device find_device(const char *platform_name, const char *dev
             struct open_device device = {platforms[p], devices[d]};
             device.traits.platform = adopt(QUERY_TEXT(clGetPlatformInfo, platforms[p], CL_PLATFORM_NAME));
             device.traits.name = device_text(&device, CL_DEVICE_NAME);
-            if (is_wanted(&device.traits, platform_name, device_name)) {
-                free(others);
+            if (is_wanted(&device.traits, platform_name, device_name))
                 return device;
-            }
-            others = needed(text_append(others, "%s\"%s\"", *others ? ", " : "", device.traits.name));
+            char *quoted = needed(text_format("\"%s\"", device.traits.name));
+            if (!strstr(*others, quoted))
+                *others = needed(text_append(*others, "%s%s", **others ? ", " : "", quoted));
+            free(quoted);
             free(device.traits.platform);
             free(device.traits.name);
         }
     }
+    return (struct open_device){0};
+}
+
+/* Asks each of the loaders in turn. One may be NULL, or missing. */
+static struct open_device search_loaders(const char *const *loaders, size_t count, const char *platform_name,
+                                         const char *device_name)
+{
+    char *others = needed(strdup(""));
+    bool any_loaded = false;
+    for (size_t i = 0; i < count; i++) {
+        if (!load_functions(loaders[i]))
+            continue;
+        any_loaded = true;
+        struct open_device device = find_device(platform_name, device_name, &others);
+        if (device.id) {
+            free(others);
+            return device;
+        }
+    }
+    if (!any_loaded)
+        child_fail(SYSTEM_LOADER " cannot be loaded; install an OpenCL loader, or add its folder to LD_LIBRARY_PATH");
     if (!*others)
         child_fail("there is no OpenCL device here; \"clprof doctor\" says why");
     child_fail("the device \"%s\"%s%s is not here; --device can choose %s%s", or_unknown(device_name),
@@ -126,11 +151,11 @@ static struct open_device find_device(const char *platform_name, const char *dev
                others);
 }
 
-struct open_device device_open(const char *library, const char *platform_name, const char *device_name)
+static struct open_device open_with(const char *const *loaders, size_t count, const char *platform_name,
+                                    const char *device_name)
 {
     child_step("opened the device");
-    load_functions(library ? library : "libOpenCL.so.1");
-    struct open_device device = find_device(platform_name, device_name);
+    struct open_device device = search_loaders(loaders, count, platform_name, device_name);
     describe(&device);
     cl_int status = CL_SUCCESS;
     cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)device.platform, 0};
@@ -139,6 +164,20 @@ struct open_device device_open(const char *library, const char *platform_name, c
     device.queue = next.clCreateCommandQueue(device.context, device.id, CL_QUEUE_PROFILING_ENABLE, &status);
     require(status, "creating a queue");
     return device;
+}
+
+struct open_device device_open_first(const char *library)
+{
+    return open_with(&library, 1, NULL, NULL);
+}
+
+struct open_device device_open(const struct clkernel_device *saved, const char *platform_name, const char *device_name)
+{
+    const char *own = saved->loader && *saved->loader == '/' ? saved->loader : NULL;
+    bool is_own_device = !text_compare(platform_name, saved->platform) && !text_compare(device_name, saved->name);
+    /* Once the program's loader is loaded, the system's name may lead to that too. */
+    const char *loaders[] = {is_own_device ? own : SYSTEM_LOADER, is_own_device ? SYSTEM_LOADER : own};
+    return open_with(loaders, LENGTH(loaders), platform_name, device_name);
 }
 
 /* Only one command is ever in the queue, and it has ended, so asking for its times disturbs no driver. */

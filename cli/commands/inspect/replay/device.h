@@ -6,6 +6,7 @@
 
 #include "cli/commands/inspect/result/inspection.h"
 #include "core/base/units.h"
+#include "core/clkernel/clkernel.h"
 #include "core/opencl/dispatch.h"
 
 /* The loader's functions. QUERY needs this name, and the symbol has another so as not to pass for the library's. */
@@ -25,11 +26,14 @@ struct range {
 };
 
 /*
- * Loads `library`, or the system's loader if that is NULL, and opens the device that has these names. Without a
- * platform's name, `device_name` may be a part of either name, or NULL for the first device. Nothing is ever released,
- * since the child ends with its task.
+ * Opens the device that has these names, through the loader that the program used for `saved` or the system's. Without
+ * a platform's name, `device_name` may be a part of either name. Nothing is ever released, since the child ends with
+ * its task.
  */
-struct open_device device_open(const char *library, const char *platform_name, const char *device_name);
+struct open_device device_open(const struct clkernel_device *saved, const char *platform_name, const char *device_name);
+
+/* The same for the first device of a library that the child has loaded. */
+struct open_device device_open_first(const char *library);
 
 /* A number of up to 64 bits, or UNMEASURED if the driver refuses. */
 int64_t device_number(const struct open_device *device, cl_device_info name);

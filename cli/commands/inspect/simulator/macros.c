@@ -55,7 +55,8 @@ static void ask(const void *context, void *result)
 {
     const struct question *question = context;
     struct device_macros *macros = result;
-    struct open_device device = device_open(NULL, question->device->platform, question->device->name);
+    struct open_device device =
+        device_open(&question->saved->device, question->device->platform, question->device->name);
     char *source = reporting_source(&macros->names);
     struct clkernel_unit unit = {
         CODE_SOURCE, {source, (int64_t)strlen(source)}, question->saved->program.units.items->options};

@@ -208,7 +208,7 @@ struct open_device oclgrind_open(const char *library)
     if (missing)
         child_fail("%s lacks %s; it takes Oclgrind 21.10 or later, built with the shared library of LLVM 13 or later",
                    library, missing);
-    return device_open(library, NULL, NULL);
+    return device_open_first(library);
 }
 
 char *oclgrind_refusal(void)
