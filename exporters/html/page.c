@@ -4,14 +4,43 @@
 
 #include <stdlib.h>
 
+EMBED(page_shell, "shell.html");
 EMBED(page_base_css, "base.css");
 EMBED(page_base_js, "format.js, elements.js, theme.js, tooltip.js, table.js");
 
-const char *page_print_until_marker(const char *template, FILE *out)
+/* Prints the shell up to its next {{marker}}, and returns what follows that. */
+static const char *print_until_marker(const char *at, FILE *out)
 {
-    const char *marker = strstr(template, "{{");
-    fwrite(template, 1, (size_t)(marker - template), out);
+    const char *marker = strstr(at, "{{");
+    fwrite(at, 1, (size_t)(marker - at), out);
     return strstr(marker, "}}") + 2;
+}
+
+void page_begin(FILE *out, const char *title, const char *style)
+{
+    const char *at = print_until_marker(page_shell, out);
+    fputs(title, out);
+    at = print_until_marker(at, out);
+    fprintf(out, "%s%s", page_base_css, style);
+    at = print_until_marker(at, out);
+    fputs(title, out);
+    print_until_marker(at, out);
+}
+
+void page_begin_json(FILE *out, const char *id)
+{
+    fprintf(out, "<script type=\"application/json\" id=\"%s\">", id);
+}
+
+void page_end_json(FILE *out)
+{
+    fputs("</script>\n", out);
+}
+
+void page_end(FILE *out, const char *script)
+{
+    const char *rest = print_until_marker(strstr(page_shell, "{{data}}") + strlen("{{data}}"), out);
+    fprintf(out, "%s%s%s", page_base_js, script, rest);
 }
 
 void page_data_start(struct page_data *data, FILE *out)

@@ -14,13 +14,15 @@
 #define EMBED(name, files) EMBED_FROM(name, "exporters/html", files)
 
 /*
- * The scripts need a button with the id "theme", a hidden "tooltip", and a JSON script "wording-data" that holds what
- * page_add_units() gives.
+ * A page is page_begin(), any number of JSON documents, and page_end(). Its own style and script follow those that all
+ * pages share, which need a document "wording-data" that holds what page_add_units() gives. `title` is HTML.
  */
-extern __attribute__((visibility("hidden"))) const char page_base_css[], page_base_js[];
+void page_begin(FILE *out, const char *title, const char *style);
+void page_end(FILE *out, const char *script);
 
-/* Prints a template up to its next {{marker}}, and returns what follows that. */
-const char *page_print_until_marker(const char *template, FILE *out);
+/* These go around a document, which a script gets from readData(id). */
+void page_begin_json(FILE *out, const char *id);
+void page_end_json(FILE *out);
 
 /* Puts the commas between values. Each `key` is NULL outside an object. */
 struct page_data {

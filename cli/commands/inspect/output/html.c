@@ -6,7 +6,6 @@
 #include "exporters/html/page.h"
 
 #define FOLDER "cli/commands/inspect/output"
-EMBED_FROM(inspection_html, FOLDER, "page.html");
 EMBED_FROM(inspection_css, FOLDER, "page.css");
 EMBED_FROM(inspection_js, FOLDER, "page_roofline.js, page_source.js, page.js");
 
@@ -64,12 +63,12 @@ static void print_wording(FILE *out, const inspected_list *kernels)
 
 void print_inspections_html(FILE *out, const inspected_list *kernels)
 {
-    const char *page = page_print_until_marker(inspection_html, out);
-    fprintf(out, "%s%s", page_base_css, inspection_css);
-    page = page_print_until_marker(page, out);
+    page_begin(out, "clprof inspect", inspection_css);
+    page_begin_json(out, "inspection-data");
     print_inspections_json(out, kernels);
-    page = page_print_until_marker(page, out);
+    page_end_json(out);
+    page_begin_json(out, "wording-data");
     print_wording(out, kernels);
-    page = page_print_until_marker(page, out);
-    fprintf(out, "%s%s%s", page_base_js, inspection_js, page);
+    page_end_json(out);
+    page_end(out, inspection_js);
 }
