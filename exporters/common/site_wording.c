@@ -1,7 +1,6 @@
 #include "exporters/common/site_wording.h"
 
 #include "core/base/hash.h"
-#include "core/base/hash_map.h"
 #include "core/base/text.h"
 #include "core/format/facts.h"
 #include "core/profile/site.h"
@@ -50,27 +49,49 @@ site_list join_alike_sites(const struct profile *profile)
     return joined;
 }
 
-char *describe_site(const struct site *site, const struct site *const *others, size_t count)
+/* For each depth, a hash of the site's location and call and of the frames before that depth. */
+static void hash_beginnings(const struct site *site, const struct shown_frames *shown, uint64_t hashes[SITE_FRAMES + 1])
 {
-    struct shown_frames own = shown_frames_of(site);
-    bool parts_at[SITE_FRAMES] = {0};
-    for (size_t i = 0; i < count; i++) {
-        const struct site *other = others[i];
-        if (other == site || text_compare(other->location, site->location) || text_compare(other->call, site->call))
-            continue;
-        struct shown_frames theirs = shown_frames_of(other);
-        size_t depth = 0;
-        while (depth < own.count && own.hashes[depth] == theirs.hashes[depth])
-            depth++;
-        if (depth < own.count)
-            parts_at[depth] = true;
+    hashes[0] = hash_text(hash_text(0, site->location), site->call);
+    for (size_t depth = 0; depth < shown->count; depth++)
+        hashes[depth + 1] = hash_word(hashes[depth], shown->hashes[depth]);
+}
+
+void site_set_add(struct site_set *set, const struct site *site)
+{
+    struct shown_frames shown = shown_frames_of(site);
+    uint64_t beginnings[SITE_FRAMES + 1];
+    hash_beginnings(site, &shown, beginnings);
+    for (size_t depth = 0; depth <= shown.count; depth++) {
+        int64_t *others = hash_map_at(&set->sharers, beginnings[depth]);
+        if (others)
+            ++*others;
     }
+}
+
+static int64_t count_sharers(const struct site_set *set, uint64_t beginning)
+{
+    const int64_t *others = hash_map_find(&set->sharers, beginning);
+    return others ? *others : 0;
+}
+
+char *describe_site(const struct site_set *set, const struct site *site)
+{
+    struct shown_frames shown = shown_frames_of(site);
+    uint64_t beginnings[SITE_FRAMES + 1];
+    hash_beginnings(site, &shown, beginnings);
     char *text = text_copy(site->location);
-    for (size_t depth = 0; depth < own.count; depth++) {
-        char *caller = text && parts_at[depth] ? frame_describe(own.frames[depth]) : NULL;
+    for (size_t depth = 0; text && depth < shown.count; depth++) {
+        bool others_part = count_sharers(set, beginnings[depth + 1]) < count_sharers(set, beginnings[depth]);
+        char *caller = others_part ? frame_describe(shown.frames[depth]) : NULL;
         if (caller && !strstr(text, caller))
             text = text_append(text, " < %s", caller);
         free(caller);
     }
     return text;
+}
+
+void site_set_free(struct site_set *set)
+{
+    hash_map_free(&set->sharers);
 }

@@ -1,6 +1,7 @@
 /* Names a call site so that it can be told from others. Any thread. */
 #pragma once
 
+#include "core/base/hash_map.h"
 #include "core/profile/profile.h"
 
 typedef LIST(struct site) site_list;
@@ -11,5 +12,16 @@ typedef LIST(struct site) site_list;
  */
 site_list join_alike_sites(const struct profile *profile);
 
-/* Its location, on the heap. Where `others` have the same location and call, also the callers at which they part. */
-char *describe_site(const struct site *site, const struct site *const *others, size_t count);
+/* The sites that are listed together, and so must be told apart. All zeros is empty. */
+struct site_set {
+    struct hash_map sharers; /* for each way that a site can begin, how many beyond the first begin so */
+};
+
+void site_set_add(struct site_set *set, const struct site *site);
+void site_set_free(struct site_set *set);
+
+/*
+ * The location of one of the set, on the heap. Where others have the same location and call, also the callers at which
+ * they part.
+ */
+char *describe_site(const struct site_set *set, const struct site *site);

@@ -66,30 +66,21 @@ static void add_kernel(struct page_data *data, const struct profile *profile, co
     page_close(data, "}");
 }
 
-static int compare_locations(const void *a, const void *b)
-{
-    return text_compare((*(const struct site *const *)a)->location, (*(const struct site *const *)b)->location);
-}
-
-/* Pairs of a site's id and its description. Sorting spares each site a look at all the others. */
+/* Pairs of a site's id and its description. */
 static void add_sites(struct page_data *data, const struct profile *profile)
 {
-    LIST(const struct site *) sorted = {0};
+    struct site_set all = {0};
     list_each(site, &profile->sites)
-        data->line.short_of_memory |= !list_add(&sorted, site);
-    list_sort(&sorted, compare_locations);
+        site_set_add(&all, site);
     page_open(data, "sites", "[");
-    for (size_t i = 0, first = 0, end = 0; i < sorted.count; i++) {
-        first = i < end ? first : i;
-        while (end < sorted.count && !compare_locations(&sorted.items[first], &sorted.items[end]))
-            end++;
+    list_each(site, &profile->sites) {
         page_open(data, NULL, "[");
-        page_add_number(data, NULL, sorted.items[i]->id);
-        page_take_text(data, NULL, describe_site(sorted.items[i], &sorted.items[first], end - first));
+        page_add_number(data, NULL, site->id);
+        page_take_text(data, NULL, describe_site(&all, site));
         page_close(data, "]");
     }
     page_close(data, "]");
-    list_free(&sorted);
+    site_set_free(&all);
 }
 
 /* Pairs of an index in `host_functions` and its description, for those that the table lists. */

@@ -269,17 +269,17 @@ static void print_sites(const struct screen *screen, const struct profile *profi
               site->count, &(struct stats){0});
     cut(&selection, view->top ? view->top : 10);
     table_head(&rows, (const char *[]){"Call sites", "call", "count", "host", "device", NULL});
-    LIST(const struct site *) listed = {0};
+    struct site_set listed = {0};
     list_each(entry, &selection.entries)
-        list_add(&listed, entry->row);
+        site_set_add(&listed, entry->row);
     list_each(entry, &selection.entries) {
         const struct site *site = entry->row;
-        table_add(&rows, (struct table_row){describe_site(site, listed.items, listed.count),
+        table_add(&rows, (struct table_row){describe_site(&listed, site),
                                             .cells = {label_text("%.26s", site->call ? site->call : "-"),
                                                       label_count(site->count), label_duration(site->host_ns),
                                                       label_if_spent(site->device_ns)}});
     }
-    list_free(&listed);
+    site_set_free(&listed);
     list_free(&sites);
     finish(screen, view, &rows, &selection);
 }
