@@ -27,7 +27,9 @@ static void drop_unmatched(const struct layout *layout, struct list *rows, const
     size_t kept = 0;
     for (size_t i = 0; i < rows->count; i++) {
         char *row = rows->items + i * layout->size;
-        if (text_matches(*(char **)row, view->filter) && (!view->top || kept < view->top))
+        bool matches = text_matches(*(char **)row, view->filter) ||
+                       (layout == &kernel_layout && text_matches(display_name((void *)row), view->filter));
+        if (matches && (!view->top || kept < view->top))
             memmove(rows->items + kept++ * layout->size, row, layout->size);
         else
             fields_free(layout, row);

@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from harness import PYTHON, ROOT, clprof, load, needs_pocl, profiled, simulate
+from harness import PYTHON, ROOT, clprof, load, needs_pocl, profiled, recover, simulate
 from profiles import parse_json
 
 TEMPLATE = "_ZTSN3sim6detail10PairKernelINS_5AtomsIfLi3EEENS_11OpenBordersELb{}ELb{}ENS_6LimitsIfEENS_5TilesEEE"
@@ -61,6 +61,12 @@ def test_long_names_differ_in_every_table():
         "false", "true, false", "true, true"]
     names = [name for name in names_in(clprof("diff", "run.json", "run.json").out, "sim") if name.endswith("total")]
     assert len(set(names)) == 3
+
+
+def test_a_filter_takes_the_name_that_reports_show_for_json_too():
+    simulate(" ".join(f"launch={name},1e6" for name in LONG_NAMES) + " finish")
+    for pattern in "false, true", LONG_NAMES[0]:
+        assert [kernel.name for kernel in recover("--filter", pattern, "run.json").kernels] == LONG_NAMES[:1]
 
 
 def test_variants_show_the_option_that_differs():
