@@ -94,8 +94,11 @@ static void write_outputs(char *capture, char *profile_extension, int64_t format
         struct screen screen = screen_of(stderr);
         if (with_summary && !recovery.quiet)
             text_report(&screen, &profile, &(struct text_view){.brief = true});
-        outputs_write(&files, formats, &(struct export_job){&profile, {&capture, 1, 1}, .notice = say},
+        show_progress(0);
+        outputs_write(&files, formats,
+                      &(struct export_job){&profile, {&capture, 1, 1}, .notice = say, .progress = show_progress},
                       &(struct output_listener){&recovery, .finished = report_file});
+        hide_progress();
     }
     close(files.folder);
     profile_free(&profile);
