@@ -179,28 +179,25 @@ ALWAYS_INLINE struct bit_writer put_number(struct bit_writer writer, struct symb
     return put_bits(writer, symbol->code | extra << symbol->bits, symbol->bits + extra_bits);
 }
 
-void deflater_take_phrase(struct deflater *deflater, const uint8_t *end)
+bool deflater_try_phrase(struct deflater *deflater, const uint8_t *end)
 {
     const uint8_t *start = deflater->input + deflater->taken, *last_word = end - sizeof(uint64_t);
     size_t size = (size_t)(end - start);
-    if (unlikely(size < sizeof(uint64_t) || size > LONGEST_MATCH)) {
-        deflater_take_bytes(deflater, end);
-        return;
-    }
+    if (unlikely(size < sizeof(uint64_t) || size > LONGEST_MATCH))
+        return false;
     uint64_t hash = load_word(last_word);
     for (const uint8_t *at = start; at < last_word; at += sizeof(uint64_t))
         hash = hash * 31 + load_word(at);
     uint32_t *last_seen = &deflater->phrases[hash_word(0, hash) >> (64 - PHRASE_BITS)];
     uint32_t distance = deflater->taken - *last_seen;
     *last_seen = deflater->taken;
-    if (unlikely(distance - 1 >= FARTHEST_MATCH) || unlikely(memcmp(start - distance, start, size))) {
-        deflater_take_bytes(deflater, end);
-        return;
-    }
+    if (unlikely(distance - 1 >= FARTHEST_MATCH) || unlikely(memcmp(start - distance, start, size)))
+        return false;
     struct bit_writer writer =
         put_number(deflater->writer, deflater->lengths + END_OF_BLOCK + 1, (unsigned)size - SHORTEST_MATCH, 2);
     deflater->writer = put_number(writer, deflater->distances, distance - 1, 1);
     deflater->taken += (uint32_t)size;
+    return true;
 }
 
 bool deflater_is_full(const struct deflater *deflater)

@@ -18,14 +18,20 @@ struct deflater;
 /* NULL if memory is short. It is freed with free(). */
 struct deflater *deflater_create(void);
 
-/* Where the caller writes the next bytes, before it hands them over with the two functions below. */
+/* Where the caller writes the next bytes, before it hands them over with the functions below. */
 uint8_t *deflater_next(struct deflater *deflater);
-
-/* Takes the bytes up to `end`, which have probably come before in just this form. */
-void deflater_take_phrase(struct deflater *deflater, const uint8_t *end);
 
 /* Takes the bytes up to `end` one by one. */
 void deflater_take_bytes(struct deflater *deflater, const uint8_t *end);
+
+/* Takes the bytes up to `end` if they have lately come in just this form. Either way it remembers them. */
+bool deflater_try_phrase(struct deflater *deflater, const uint8_t *end);
+
+static inline void deflater_take_phrase(struct deflater *deflater, const uint8_t *end)
+{
+    if (!deflater_try_phrase(deflater, end))
+        deflater_take_bytes(deflater, end);
+}
 
 /* Whether it is time for deflater_finish(). The first blocks are short, so that the codes soon suit the data. */
 bool deflater_is_full(const struct deflater *deflater);

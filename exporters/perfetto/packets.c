@@ -188,6 +188,7 @@ static uint8_t *put_site(uint8_t *out, const char *site)
 /* A packet that holds one event. */
 struct event_packet {
     uint8_t *packet, *event, *end;
+    uint8_t *annotations; /* where those begin, if it is a command's */
 };
 
 ALWAYS_INLINE struct event_packet open_event(struct packets *packets, const struct lane *lane, enum event_type type)
@@ -195,6 +196,19 @@ ALWAYS_INLINE struct event_packet open_event(struct packets *packets, const stru
     uint8_t *packet = open_packet(packets);
     uint8_t *event = open_message(put_int_field(packet, PACKET_SEQUENCE_ID, lane->uuid), PACKET_TRACK_EVENT);
     return (struct event_packet){packet, event, put_int_field(event, EVENT_TYPE, type)};
+}
+
+/* With many kernels, a name has seldom come lately with the same sizes, but those sizes have. */
+ALWAYS_INLINE void take_repeated(struct packets *packets, const uint8_t *annotations, const uint8_t *end)
+{
+    if (likely(deflater_try_phrase(packets->deflater, end)))
+        return;
+    if (annotations) {
+        deflater_take_phrase(packets->deflater, annotations);
+        deflater_take_phrase(packets->deflater, end);
+    } else {
+        deflater_take_bytes(packets->deflater, end);
+    }
 }
 
 /* The time comes last. If the event ends in a flow's id, the first byte of that is the only other one that varies. */
@@ -212,10 +226,10 @@ ALWAYS_INLINE void close_event(struct packets *packets, struct lane *lane, struc
     uint8_t *end = close_message(open.packet, unmoved_end);
     if (ends_in_flow) {
         uint8_t *flow = event_end - sizeof(uint64_t) + (end - unmoved_end);
-        deflater_take_phrase(packets->deflater, flow);
+        take_repeated(packets, open.annotations, flow);
         deflater_take_bytes(packets->deflater, flow + 1);
     }
-    deflater_take_phrase(packets->deflater, time + (end - unmoved_end));
+    take_repeated(packets, ends_in_flow ? NULL : open.annotations, time + (end - unmoved_end));
     deflater_take_bytes(packets->deflater, end);
 }
 
@@ -226,6 +240,7 @@ void packets_add_event(struct packets *packets, struct lane *lane, const struct 
         int64_t name_id = is_last ? lane->last_name_id : intern_name(packets, lane, event);
         struct event_packet open = open_event(packets, lane, event->phase == PHASE_INSTANT ? TYPE_INSTANT : TYPE_BEGIN);
         open.end = put_int_field(put_int_field(open.end, EVENT_CATEGORY_ID, name_id), EVENT_NAME_ID, name_id);
+        open.annotations = event->command ? open.end : NULL;
         if (event->command)
             open.end = put_annotations(open.end, packets, event->command);
         if (event->site)
