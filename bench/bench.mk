@@ -1,4 +1,4 @@
-# The benchmarks. PEER_LIB names the Intercept Layer's library, and SUITES picks from bench/overhead.py.
+# The benchmarks. PEER_LIB names the Intercept Layer's library, and SUITES picks from bench/overhead.py or commands.py.
 # SAVINGS holds arguments for bench/savings.py.
 
 BENCH_PARTS := $(addprefix $(BUILD)/bench/,load launch libidle.so libempty.so)
