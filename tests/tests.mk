@@ -48,11 +48,13 @@ $(TESTS)/host: tests/sampling/host.c tests/sampling/scenario.h tests/sampling/co
 $(TESTS)/host-O0: tests/sampling/host.c tests/sampling/scenario.h tests/sampling/common.h
 	$(call SAMPLED,$(CC) -O0)
 $(TESTS)/wary: tests/sampling/wary.c tests/sampling/scenario.h tests/sampling/common.h
-	$(call SAMPLED,$(CC) -O2)
+	$(call SAMPLED,$(CC) -O2) -ldl
 $(TESTS)/shares: tests/sampling/shares.c tests/sampling/common.h
 	$(call SAMPLED,$(CC) -O2)
 $(TESTS)/shares++: tests/sampling/shares.cpp tests/sampling/common.h
 	$(call SAMPLED,$(CXX) -O2)
+$(TESTS)/libvanishing_state.so: tests/sampling/vanishing_state.c tests/sampling/common.h
+	$(call SAMPLED,$(CC) -O2 -shared -fPIC) -ldl
 $(TESTS)/confine: $(call object,tests/sampling/confine.c)
 	$(LINK)
 $(TESTS)/libyama.so: $(call object,tests/sampling/yama.c)
@@ -65,7 +67,7 @@ SANITIZED_PARTS := $(addprefix $(TESTS)/,subject libmock.so libgpu.so)
 TEST_PARTS := $(SANITIZED_PARTS) $(BENCH_PARTS) $(BUILD)/bench/flaws $(BUILD)/examples/heat $(BUILD)/examples/multiply $(BUILD)/save_and_replay \
 	$(addprefix $(TESTS)/,judge_kernel opener plugin_user wrapped-O0 wrapped-O2 libsimulated_time.so libother_layer.so \
 	libhardship.so libscripted_times.so libsuspended.so nvml/libnvidia-ml.so.1 old/libOpenCL.so.1 vendor/libOpenCL.so.1) \
-	$(addprefix $(TESTS)/,host host-O0 wary shares shares++ confine libyama.so)
+	$(addprefix $(TESTS)/,host host-O0 wary shares shares++ confine libyama.so libvanishing_state.so)
 
 .PHONY: check test test-parts test-unit test-end-to-end test-schema
 
@@ -111,7 +113,7 @@ test-thread:
 
 # ThreadSanitizer calls sigaction() and sigaltstack() before it is ready to run instrumented code.
 $(call object,$(call files_under,preload,*signals.c) $(call files_under,preload,fault_guard.c) \
-	preload/sampling/sampled_threads.c): SANITIZER := $(if $(filter thread,$(SANITIZE)),,$(SANITIZER))
+	$(addprefix preload/sampling/,sampled_threads.c signal_stacks.c handler_relay.c)): SANITIZER := $(if $(filter thread,$(SANITIZE)),,$(SANITIZER))
 
 # The runtime must be loaded before the library that is preloaded. Address randomization can upset ThreadSanitizer.
 # Its reports go to a file in the test's folder, since the service thread has no stderr.

@@ -1,7 +1,6 @@
 #include "cli/sampler/address_space.h"
 
 #include "cli/sampler/surely.h"
-#include "core/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -82,7 +81,6 @@ int address_space_read_mappings(struct address_space *space, uint64_t up_to)
     uint64_t end = 0;
     for (size_t room = 0; end <= up_to && getline(&line, &room, maps) > 0;) {
         struct code_mapping mapping = {0};
-        space->uses_io_uring |= text_has_part(line, (const char *[]){"[io_uring]", "/liburing", NULL});
         if (parse_mapping(line, &mapping)) {
             keep_open_file(space, &mapping);
             surely(list_add(&fresh.mappings, mapping));

@@ -18,7 +18,6 @@ struct address_space {
     int memory; /* -1 if it may not be read */
     LIST(struct code_mapping) mappings;
     uint64_t fresh_below; /* for an address from here on that is in no mapping, the mappings are read again */
-    bool uses_io_uring;
     uint64_t page_numbers[CACHED_PAGES];
     uint8_t (*pages)[CACHED_PAGE_BYTES];
 };

@@ -170,16 +170,21 @@ static bool is_in_function(const struct native_frame *frame, uint64_t function)
     return frame->point && frame->address - frame->point->address + frame->point->function_start == function;
 }
 
+static bool is_unseen(const struct channel *channel, const struct native_frame *frame)
+{
+    return frame->address >= channel->unseen_start && frame->address < channel->unseen_end;
+}
+
 static bool is_clprofs(const struct channel *channel, const struct native_frame *frame)
 {
     return frame->address >= channel->library_start && frame->address < channel->library_end &&
-           !is_in_function(frame, channel->thread_start);
+           !is_unseen(channel, frame);
 }
 
 static bool only_starts_the_rest(const struct channel *channel, const struct native_frame *frame)
 {
-    return frame->point && (frame->point->rule.is_outermost || code_file_is_glibc(frame->point->file) ||
-                            is_in_function(frame, channel->thread_start));
+    return frame->point &&
+           (frame->point->rule.is_outermost || code_file_is_glibc(frame->point->file) || is_unseen(channel, frame));
 }
 
 /* Returns the first native frame that lies outside OpenCL. */
@@ -249,6 +254,8 @@ struct known_stack stack_table_add(struct stack_table *table, const struct raw_s
     if (!end && !shown.count && !python.count)
         end = raw->native_count;
     for (const struct native_frame *frame = raw->native + first; frame < raw->native + end; frame++) {
+        if (is_unseen(table->channel, frame))
+            continue;
         if (!eval || !frame->point || frame->point->file != eval->file)
             show_native(table, &shown, frame->point);
         else if (is_in_function(frame, table->python_eval))

@@ -15,6 +15,7 @@
 #define FIRST_SURVEY_NS (250 * MILLISECOND)
 #define SURVEY_INTERVAL_NS SECOND
 #define CALM_NS (200 * MILLISECOND)
+enum { SURVEYS_PER_REFRESH = 8 };
 
 struct target {
     pid_t pid;
@@ -25,7 +26,7 @@ struct target {
     LIST(struct watched_thread) threads;
     size_t last_found;
     int64_t survey_due_ns, last_block_ns;
-    int32_t unloads;
+    int32_t unloads, surveys;
     bool may_poll;
 };
 
@@ -248,7 +249,9 @@ static void survey_threads(struct target *target)
 static bool survey(struct target *target)
 {
     target->survey_due_ns = channel_now_ns(target->channel) + SURVEY_INTERVAL_NS;
-    int error = address_space_read_mappings(&target->space, ALL_ADDRESSES);
+    /* Code may go without our hearing of it, as generated code does. That is rare, and the whole list is long. */
+    int error =
+        address_space_read_mappings(&target->space, ++target->surveys % SURVEYS_PER_REFRESH ? 0 : ALL_ADDRESSES);
     char byte;
     if (error == EACCES || error == EPERM)
         report_problem(target, "the process does not let others read it, since it is not dumpable");
@@ -259,6 +262,8 @@ static bool survey(struct target *target)
         return false;
     if (target->channel->has_session)
         survey_threads(target);
+    if (!target->channel->uses_io_uring && task_has_io_uring(target->space.folder))
+        target->channel->uses_io_uring = true;
     return true;
 }
 
@@ -286,7 +291,6 @@ bool target_sample(struct target *target, struct round round)
     }
     if (began_ns >= target->survey_due_ns && !survey(target))
         return false;
-    channel->uses_io_uring = target->space.uses_io_uring;
     if (outbox_send(&target->outbox, channel))
         channel->caught_up_ns = began_ns;
     return true;

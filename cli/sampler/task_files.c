@@ -1,7 +1,9 @@
 #include "cli/sampler/task_files.h"
 
+#include "cli/sampler/surely.h"
 #include "core/base/procfs.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -74,4 +76,19 @@ struct task_place task_read_place(struct task_files *files)
         return (struct task_place){TASK_RUNNING};
     struct task_place place = {TASK_BLOCKED, strtoull(sp, NULL, 16), strtoull(pc, NULL, 16)};
     return place.pc ? place : (struct task_place){TASK_GONE};
+}
+
+bool task_has_io_uring(int process_folder)
+{
+    static const char wanted[] = "anon_inode:[io_uring]";
+    int fd = openat(process_folder, "fd", O_RDONLY | O_CLOEXEC);
+    DIR *descriptors = fd >= 0 ? surely(fdopendir(fd)) : NULL;
+    bool found = false;
+    for (const struct dirent *entry; descriptors && !found && (entry = readdir(descriptors));) {
+        char link[sizeof wanted] = "";
+        found = readlinkat(fd, entry->d_name, link, sizeof link - 1) > 0 && !strcmp(link, wanted);
+    }
+    if (descriptors)
+        closedir(descriptors);
+    return found;
 }

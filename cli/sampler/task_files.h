@@ -36,3 +36,6 @@ struct task_place {
 };
 
 struct task_place task_read_place(struct task_files *files);
+
+/* Whether one of the process's descriptors is an io_uring. */
+bool task_has_io_uring(int process_folder);

@@ -30,7 +30,8 @@ static size_t read_python_stack(struct watched_thread *thread, struct stack_tabl
         return 0;
     if (!thread->python_state || !python_is_thread(python, thread->python_state, thread->files.id))
         thread->python_state = python_find_thread(python, thread->files.id);
-    return (size_t)python_read_stack(python, thread->python_state, frames, MOST_PYTHON_FRAMES);
+    uint64_t cursor = python_first_cursor(python, python_thread_link(python, thread->python_state));
+    return (size_t)python_read_stack(python, cursor, frames, MOST_PYTHON_FRAMES);
 }
 
 /* The thread may wake at any moment, so all that it would change is read before anything is looked up. */

@@ -83,6 +83,15 @@ uint64_t python_find_thread(const struct python *python, int thread_id)
     return 0;
 }
 
+bool python_find_own_thread(struct python_own_thread *own, uint64_t (*symbol)(void *context, const char *name),
+                            void *context)
+{
+    uint64_t is_finalizing = symbol(context, "Py_IsFinalizing");
+    own->state = (void *)(uintptr_t)symbol(context, "PyGILState_GetThisThreadState");
+    own->is_finalizing = (void *)(uintptr_t)(is_finalizing ? is_finalizing : symbol(context, "_Py_IsFinalizing"));
+    return own->state && own->is_finalizing;
+}
+
 uint64_t python_thread_link(const struct python *python, uint64_t state)
 {
     return python_word(python, state, python->layout->thread_frame);
@@ -141,9 +150,8 @@ bool python_step(const struct python *python, uint64_t *cursor, struct python_fr
     return false;
 }
 
-int python_read_stack(const struct python *python, uint64_t state, struct python_frame *frames, int most)
+int python_read_stack(const struct python *python, uint64_t cursor, struct python_frame *frames, int most)
 {
-    uint64_t cursor = python_first_cursor(python, python_thread_link(python, state));
     int count = 0;
     for (int hidden = 0; count < most && hidden < MOST_HIDDEN_FRAMES;) {
         enum frame_kind kind = read_frame(python, &cursor, &frames[count]);

@@ -1,5 +1,5 @@
 /*
- * Reads the stacks of CPython 3.9 to 3.14 from its memory, in this process or another. It never calls Python.
+ * Reads the stacks of CPython 3.9 to 3.14 from its memory, in this process or another. It runs no Python code.
  *
  * Any thread, and signal handlers: nothing here allocates or locks. If the thread that is being read runs meanwhile,
  * then its stack may be cut short or a frame be wrong, but every loop and every read is bounded.
@@ -39,7 +39,8 @@ enum python_support python_open(struct python *python, struct python_memory memo
 
 /*
  * The address of the PyThreadState of the thread that gettid() calls `thread_id`, or 0 if it runs no Python code now.
- * It takes a few reads for each thread. The address stays good while python_is_thread() says so.
+ * It reads every thread's, which may be unmapped at any moment, so it is only for another process. The address stays
+ * good while python_is_thread() says so.
  */
 uint64_t python_find_thread(const struct python *python, int thread_id);
 bool python_is_thread(const struct python *python, uint64_t state, int thread_id);
@@ -54,16 +55,43 @@ struct python_frame {
     bool is_entry;
 };
 
-/* Lists a thread's frames, innermost first. Returns how many it wrote. */
-int python_read_stack(const struct python *python, uint64_t state, struct python_frame *frames, int most);
-
 /*
- * The same in steps, but with no `is_entry`. The link is all that is read from the thread's state. A cursor of 0 is
- * past the end, and then python_step() gives false.
+ * A cursor stands for a frame and its callers, and is 0 past the end. This one is at a thread's innermost frame. The
+ * link is all that is read from the thread's state.
  */
 uint64_t python_thread_link(const struct python *python, uint64_t state);
 uint64_t python_first_cursor(const struct python *python, uint64_t link);
+
+/* Lists the frames, innermost first. Returns how many it wrote. */
+int python_read_stack(const struct python *python, uint64_t cursor, struct python_frame *frames, int most);
+
+/* The same in steps, but with no `is_entry`. False past the end. */
 bool python_step(const struct python *python, uint64_t *cursor, struct python_frame *frame);
+
+/* The two functions of the interpreter's that tell a thread its own state. Each only reads a variable. */
+struct python_own_thread {
+    void *(*state)(void);
+    int (*is_finalizing)(void);
+};
+
+/* For this process. False if one is missing. */
+bool python_find_own_thread(struct python_own_thread *own, uint64_t (*symbol)(void *context, const char *name),
+                            void *context);
+
+/*
+ * The calling thread's first cursor. When Python shuts down, it frees the states of daemon threads that still run,
+ * though not their frames. Like the interpreter itself, we therefore leave a state alone once that has begun, and trust
+ * only what was read before.
+ */
+ALWAYS_INLINE uint64_t python_own_cursor(const struct python *python, const struct python_own_thread *own)
+{
+    void *state = own->state();
+    if (!state || own->is_finalizing())
+        return 0;
+    uint64_t link = python_thread_link(python, (uintptr_t)state);
+    atomic_thread_fence(memory_order_acquire);
+    return own->is_finalizing() ? 0 : python_first_cursor(python, link);
+}
 
 /*
  * A code object may be freed, and another take its address. Two at one address are the same if this gives the same for

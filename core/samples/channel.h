@@ -59,7 +59,7 @@ struct channel {
     uint64_t address; /* of the channel, in the process */
     int64_t clock_origin_ns, interval_ns;
     uint64_t library_start, library_end; /* the library's code */
-    uint64_t thread_start;               /* its function that begins each thread of the program's */
+    uint64_t unseen_start, unseen_end;   /* the part of it that only passes the program's own calls on */
 
     /* The library sets these later. The symbols are those that python_open() asks for, and PYTHON_EVAL_FUNCTION. */
     _Atomic bool has_python, has_session;
@@ -72,7 +72,7 @@ struct channel {
 
     /* The sampler sets these. */
     _Atomic bool is_closed;       /* it wants no more snapshots. The library sets this too, at the end. */
-    _Atomic bool uses_io_uring;   /* see preload/sampling/cpu_timer.h */
+    _Atomic bool uses_io_uring;   /* see preload/sampling/io_uring_watch.h, which sets this too */
     _Atomic int32_t stride;       /* it wants one in so many; 0 is 1 */
     _Atomic int64_t caught_up_ns; /* every sample from before this time is in `facts` */
 

@@ -7,6 +7,7 @@
 #include "preload/linker/slots.h"
 #include "preload/os/preserve.h"
 #include "preload/os/process.h"
+#include "preload/sampling/io_uring_watch.h"
 
 #include <dlfcn.h>
 #include <unistd.h>
@@ -16,16 +17,16 @@ static void note_opencl_slot(const struct slot *slot, void *found)
     *(bool *)found |= loader_api_named(slot->name) < LOADER_API_COUNT;
 }
 
-/* A quick test that spares most libraries the walk through their slots. Imports come first among the symbols. */
+/* A quick test that spares most libraries the walk through their slots. */
 static bool may_import_opencl(const struct library *library)
 {
-    /* The hash table of a program that exports nothing does not say where they end. */
-    if (!library->gnu_hash || library->gnu_hash[1] == 1) {
+    uint32_t imports = library_import_count(library);
+    if (!imports) {
         bool found = false;
         slots_visit(library, note_opencl_slot, &found);
         return found;
     }
-    for (uint32_t i = 1; i < library->gnu_hash[1]; i++)
+    for (uint32_t i = 1; i < imports; i++)
         if (loader_api_named(library->names + library->symbols[i].st_name) < LOADER_API_COUNT)
             return true;
     return false;
@@ -79,6 +80,7 @@ __attribute__((cold)) static void meet_library(const void *address)
     if (process.copy != COPY_PRELOADED || !library_at(address, &library) || library_holds(&library, &process))
         return;
     lookups_add(&library);
+    io_uring_watch_library(&library);
     bool provides = library_provides_opencl(&library), imports = may_import_opencl(&library);
     if ((!provides && !imports) || library_is_clprof(&library))
         return;

@@ -3,6 +3,7 @@
 #include "preload/os/libc_signals.h"
 #include "preload/runtime/ending.h"
 #include "preload/runtime/fatal_signals.h"
+#include "preload/sampling/handler_relay.h"
 #include "preload/sampling/sampled_threads.h"
 
 #include <errno.h>
@@ -10,12 +11,10 @@
 #include <unistd.h>
 
 /* Our handler stands in for SIG_DFL both ways, since Python and LLVM restore the default and raise again. */
-EXPORTED int sigaction(int number, const struct sigaction *action, struct sigaction *old)
+static int set_action(int number, const struct sigaction *action, struct sigaction *old)
 {
     if (fault_guard_has(number))
         return fault_guard_sigaction(action, old);
-    if (action)
-        sampled_threads_note_action(number, action);
     struct sigaction ours = {.sa_handler = fatal_signals_handle, .sa_flags = SA_ONSTACK};
     bool to_default = fatal_signals_guards(number) && action && action->sa_handler == SIG_DFL;
     int result = libc_sigaction(number, to_default ? &ours : action, old);
@@ -24,16 +23,21 @@ EXPORTED int sigaction(int number, const struct sigaction *action, struct sigact
     return result;
 }
 
+EXPORTED int sigaction(int number, const struct sigaction *action, struct sigaction *old)
+{
+    return handler_relay_sigaction(number, action, old, set_action);
+}
+
 static sighandler_t set_handler(enum libc_function function, int number, sighandler_t handler)
 {
     if (fault_guard_has(number)) {
         struct sigaction old, action = {.sa_handler = handler,
                                         .sa_flags = function == LIBC_SIGNAL ? SA_RESTART : SA_RESETHAND | SA_NODEFER};
-        return fault_guard_sigaction(&action, &old) ? SIG_ERR : old.sa_handler;
+        return fault_guard_sigaction(&action, &old) ? SIG_ERR : handler_relay_hide(number, old.sa_handler);
     }
     sighandler_t (*set)(int, sighandler_t) = libc_function(function);
     sighandler_t old = set(number, fatal_signals_guards(number) && handler == SIG_DFL ? fatal_signals_handle : handler);
-    return old == fatal_signals_handle ? SIG_DFL : old;
+    return old == fatal_signals_handle ? SIG_DFL : handler_relay_hide(number, old);
 }
 
 EXPORTED sighandler_t signal(int number, sighandler_t handler)

@@ -87,6 +87,12 @@ bool library_at(const void *address, struct library *library)
     return dl_iterate_phdr(visit_for_address, &(struct address_search){address, library});
 }
 
+/* The hash table of a program that exports nothing does not say where they end. */
+uint32_t library_import_count(const struct library *library)
+{
+    return library->gnu_hash && library->gnu_hash[1] > 1 ? library->gnu_hash[1] : 0;
+}
+
 static void *function_if_named(const struct library *library, uint32_t index, const char *name)
 {
     const ElfW(Sym) *symbol = &library->symbols[index];

@@ -48,6 +48,9 @@ uintptr_t library_number(const struct library *library, int tag);
 /* The same for an entry that is an address. */
 const void *library_table(const struct library *library, int tag);
 
+/* Imports come first among the symbols, from index 1 up to this. 0 if that cannot be told. */
+uint32_t library_import_count(const struct library *library);
+
 /* A function that the library itself defines, or NULL. */
 void *library_function(const struct library *library, const char *name);
 

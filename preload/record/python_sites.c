@@ -33,8 +33,7 @@ _Atomic bool python_is_found;
 static struct interpreter {
     struct library library;
     struct python python;
-    void *(*this_thread_state)(void);
-    int (*is_finalizing)(void);
+    struct python_own_thread own_thread;
     free_fn *_Atomic *code_destructor; /* in the type of code objects */
 } interpreter;
 
@@ -90,12 +89,9 @@ static enum python_support open_interpreter(struct interpreter *found)
     enum python_support support = python_open(&found->python, (struct python_memory){NULL, &search}, find_symbol);
     found->python.memory.context = NULL;
     found->library = search.python;
-    found->this_thread_state = library_function(&search.python, "PyGILState_GetThisThreadState");
-    found->is_finalizing = library_function(&search.python, "Py_IsFinalizing");
-    if (!found->is_finalizing)
-        found->is_finalizing = library_function(&search.python, "_Py_IsFinalizing");
-    return support == PYTHON_SUPPORTED && found->this_thread_state && found->is_finalizing ? PYTHON_SUPPORTED
-                                                                                           : PYTHON_UNSUPPORTED;
+    return support == PYTHON_SUPPORTED && python_find_own_thread(&found->own_thread, find_symbol, &search)
+               ? PYTHON_SUPPORTED
+               : PYTHON_UNSUPPORTED;
 }
 
 ALWAYS_INLINE _Atomic uint32_t *frees_at(uint64_t code)
@@ -264,26 +260,13 @@ __attribute__((cold, noinline)) static int learn_site(int32_t native_site, const
     return cache_store(hash, site ? site : native_site);
 }
 
-/*
- * When Python shuts down, it frees the states of daemon threads that still run, though not their frames. Like the
- * interpreter itself, we therefore leave a state alone once that has begun, and trust only what was read before.
- */
-ALWAYS_INLINE uint64_t first_cursor(const struct python *python)
-{
-    void *state = interpreter.this_thread_state();
-    if (!state || interpreter.is_finalizing())
-        return 0;
-    uint64_t link = python_thread_link(python, (uintptr_t)state);
-    atomic_thread_fence(memory_order_acquire);
-    return interpreter.is_finalizing() ? 0 : python_first_cursor(python, link);
-}
-
 __attribute__((flatten)) int32_t python_site(int32_t native_site)
 {
     /* In this copy the compiler sees that memory is read directly. */
     const struct python *python =
         &(struct python){.layout = interpreter.python.layout, .code_type = interpreter.python.code_type};
-    uint64_t cursor = first_cursor(python), site_hash = hash_word(0, (uint64_t)native_site);
+    uint64_t cursor = python_own_cursor(python, &interpreter.own_thread),
+             site_hash = hash_word(0, (uint64_t)native_site);
     bool frees_are_counted = load_relaxed(interpreter.code_destructor) == count_and_free_code;
     uint16_t values[MOST_FRAMES];
     int depth = 0, end = MOST_FRAMES;

@@ -9,8 +9,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* The linker provides these: where this library begins, and where its code ends. */
-extern INTERNAL const char __ehdr_start[], etext[]; // NOLINT(bugprone-reserved-identifier)
+/* The linker provides these: where this library begins and where its code ends, and the bounds of a section. */
+extern INTERNAL const char __ehdr_start[], etext[];           // NOLINT(bugprone-reserved-identifier)
+extern INTERNAL const char __start_unseen[], __stop_unseen[]; // NOLINT(bugprone-reserved-identifier)
 
 EARLY struct channel *_Atomic sampling_channel;
 static EARLY pid_t owner, sampler;
@@ -51,7 +52,7 @@ static bool send_channel(int connection, int memory)
     return sendmsg(connection, header, MSG_NOSIGNAL) > 0;
 }
 
-static const char *share_channel(int connection, struct channel_intro intro)
+static const char *share_channel(int connection, int64_t interval_ns)
 {
     int memory = memfd_create("clprof-samples", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     struct channel *channel = map_channel(memory);
@@ -59,10 +60,11 @@ static const char *share_channel(int connection, struct channel_intro intro)
         channel->pid = owner;
         channel->address = (uintptr_t)channel;
         channel->clock_origin_ns = host_clock.origin_ns;
-        channel->interval_ns = intro.interval_ns;
+        channel->interval_ns = interval_ns;
         channel->library_start = (uintptr_t)__ehdr_start;
         channel->library_end = (uintptr_t)etext;
-        channel->thread_start = (uintptr_t)intro.thread_start;
+        channel->unseen_start = (uintptr_t)__start_unseen;
+        channel->unseen_end = (uintptr_t)__stop_unseen;
         if (send_channel(connection, memory))
             sampling_channel = channel;
         else
@@ -73,12 +75,12 @@ static const char *share_channel(int connection, struct channel_intro intro)
     return sampling_channel ? NULL : "the process cannot share memory with clprof run";
 }
 
-const char *handover_channel(const char *sampler_name, struct channel_intro intro)
+const char *handover_channel(const char *sampler_name, int64_t interval_ns)
 {
     owner = getpid();
     int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     const char *problem = connection >= 0 && connect_to_sampler(connection, sampler_name)
-                              ? share_channel(connection, intro)
+                              ? share_channel(connection, interval_ns)
                               : "clprof run has ended, or is on another host, in another container or another user's";
     if (connection >= 0)
         close(connection);

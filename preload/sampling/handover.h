@@ -6,14 +6,12 @@
 /* NULL while this process is not sampled. Any thread may read it, and signal handlers too. */
 extern INTERNAL struct channel *_Atomic sampling_channel;
 
-/* What the sampler must know from the start. */
-struct channel_intro {
-    int64_t interval_ns;
-    const void *thread_start;
-};
+/* Marks a function of ours that only passes a call of the program's on, so that samples leave its frame out. */
+#define UNSEEN_SECTION "unseen"
+#define UNSEEN __attribute__((section(UNSEEN_SECTION)))
 
 /* Returns NULL, or why it failed. It never waits, and keeps no descriptor. */
-const char *handover_channel(const char *sampler_name, struct channel_intro intro);
+const char *handover_channel(const char *sampler_name, int64_t interval_ns);
 
 /* The channel, but NULL in a child of vfork() or clone(), which sees its parent's. Any thread. */
 struct channel *handover_own_channel(void);

@@ -5,31 +5,21 @@
 #include "preload/os/preserve.h"
 #include "preload/sampling/cpu_timer.h"
 #include "preload/sampling/handover.h"
+#include "preload/sampling/signal_stacks.h"
 #include "preload/sampling/snapshot.h"
 
-#include <sys/auxv.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 
-enum {
-    /* The program's handlers that ask for a signal stack run on ours too. Only pages that are touched take memory. */
-    SIGNAL_STACK_BYTES = 256 << 10,
-    GUARD_BYTES = 64 << 10,
-    OUR_HANDLER_BYTES = 2 << 10,
-    THEIR_HANDLER_BYTES = 16 << 10,
-    /* glibc keeps a thread's descriptor at the top of its stack, and that is smaller than this. */
-    DESCRIPTOR_BYTES = 8 << 10,
-    MINIMUM_SIGNAL_STACK_ENTRY = 51, /* AT_MINSIGSTKSZ */
-};
+/* glibc keeps a thread's descriptor at the top of its stack, and that is smaller than this. */
+enum { DESCRIPTOR_BYTES = 8 << 10 };
 
 extern void *__libc_stack_end; // NOLINT(bugprone-reserved-identifier)
 
 /* Rows correspond to those of the channel's `threads`. One passes to a new thread with its signal stack. */
 static struct thread_row {
     _Atomic bool in_use;
-    char *signal_stack;
-    size_t their_signal_stack_bytes;  /* 0 while ours is set */
-    bool their_signal_stack_is_local; /* so its frame may have returned, and others may be in its place */
+    struct signal_stacks stacks;
+    const char *_Atomic stack_problem, *_Atomic noticed_stack_problem;
     struct cpu_timer timer;
     struct snapshot_source source;
     unsigned expiries;
@@ -46,7 +36,6 @@ static EARLY struct {
     size_t first_stack_bytes;
     pthread_key_t ending;
     bool has_key;
-    _Atomic bool has_lasting_handlers; /* on a signal stack, for signals after which the program goes on */
     const char *_Atomic problem;
 } threads;
 
@@ -58,24 +47,22 @@ static struct channel_thread *shared_row(struct channel *channel, const struct t
     return &channel->threads[row - rows];
 }
 
-/* Our signal may come while a handler of theirs is on that stack. A handler for a crash is worth no such margin. */
-static bool has_room_for_signal(const struct thread_row *row)
+/* Why our signal must not come on the stack of the program's that the kernel has, or NULL. */
+static const char *find_stack_problem(const struct thread_row *row)
 {
-    size_t frame_bytes = (size_t)max64((int64_t)getauxval(MINIMUM_SIGNAL_STACK_ENTRY), 4 * KIB);
-    size_t needed_bytes = frame_bytes + OUR_HANDLER_BYTES;
-    return !row->their_signal_stack_bytes ||
-           row->their_signal_stack_bytes >=
-               needed_bytes + (threads.has_lasting_handlers ? frame_bytes + THEIR_HANDLER_BYTES : 0);
+    uintptr_t shared = (uintptr_t)row->stacks.shared.ss_sp;
+    /* Its frame may have returned, and others may be in its place. */
+    if (shared && shared >= row->source.stack_low && shared < row->source.stack_high)
+        return "a thread's signal stack lies within its own stack, so it is seen only while it waits";
+    if (!signal_stacks_have_room(&row->stacks))
+        return "a thread's signal stack is too small to share, so it is seen only while it waits";
+    return NULL;
 }
 
 static void update_timer(struct thread_row *row, const struct channel *channel)
 {
-    bool has_room = has_room_for_signal(row),
-         wanted = has_room && !row->their_signal_stack_is_local && !channel->is_closed;
-    if (row->their_signal_stack_is_local)
-        threads.problem = "a thread's signal stack lies within its own stack, so it is seen only while it waits";
-    else if (!has_room)
-        threads.problem = "a thread's signal stack is too small to share, so it is seen only while it waits";
+    row->stack_problem = find_stack_problem(row);
+    bool wanted = !row->stack_problem && !channel->is_closed;
     if (!wanted || (channel->uses_io_uring && !row->timer.counts_user_time_only))
         cpu_timer_stop(&row->timer);
     if (wanted && !row->timer.is_running && !cpu_timer_start(&row->timer, channel->uses_io_uring))
@@ -94,42 +81,12 @@ static void on_expiry(const ucontext_t *context, int64_t expiries)
         snapshot_take(channel, &row->source, context, expiries * stride * threads.interval_ns);
 }
 
-static int kernel_sigaltstack(const stack_t *stack, stack_t *old)
+/* Sees to a signal stack, and starts or stops the timer to suit. */
+static void prepare_for_signals(struct thread_row *row, struct channel *channel, bool may_hide)
 {
-    return (int)syscall(SYS_sigaltstack, stack, old);
-}
-
-static bool is_ours(const struct thread_row *row, const stack_t *stack)
-{
-    return !(stack->ss_flags & SS_DISABLE) && row->signal_stack && stack->ss_sp == row->signal_stack;
-}
-
-static char *map_signal_stack(void)
-{
-    char *guard = mmap(NULL, GUARD_BYTES + SIGNAL_STACK_BYTES, PROT_NONE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-    if (guard == MAP_FAILED)
-        return NULL;
-    if (!mprotect(guard + GUARD_BYTES, SIGNAL_STACK_BYTES, PROT_READ | PROT_WRITE))
-        return guard + GUARD_BYTES;
-    munmap(guard, GUARD_BYTES + SIGNAL_STACK_BYTES);
-    return NULL;
-}
-
-/* Sets our signal stack unless the thread has one, and starts or stops the timer to suit. */
-static void prepare_for_signals(struct thread_row *row, struct channel *channel)
-{
-    stack_t current;
-    bool is_set = !kernel_sigaltstack(NULL, &current) && !(current.ss_flags & SS_DISABLE);
-    row->their_signal_stack_bytes = is_set && !is_ours(row, &current) ? current.ss_size : 0;
-    row->their_signal_stack_is_local = row->their_signal_stack_bytes &&
-                                       (uintptr_t)current.ss_sp >= row->source.stack_low &&
-                                       (uintptr_t)current.ss_sp < row->source.stack_high;
-    if (!is_set && !row->signal_stack)
-        row->signal_stack = map_signal_stack();
-    if (is_set || (row->signal_stack &&
-                   !kernel_sigaltstack(&(stack_t){.ss_sp = row->signal_stack, .ss_size = SIGNAL_STACK_BYTES}, NULL))) {
+    if (signal_stacks_prepare(&row->stacks, may_hide)) {
         update_timer(row, channel);
+        threads.problem = row->stack_problem ? row->stack_problem : threads.problem;
     } else {
         cpu_timer_stop(&row->timer);
         threads.problem = "there was no memory for a signal stack, so a thread is seen only while it waits";
@@ -168,11 +125,8 @@ static void end_thread(void *unused)
     is_unsampled = true;
     own_row = NULL;
     shared_row(channel, row)->id = 0;
-    stack_t current;
-    /* If the kernel will not let go of the stack, then no other thread can have it. */
-    if (!kernel_sigaltstack(NULL, &current) && is_ours(row, &current) &&
-        kernel_sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL))
-        row->signal_stack = NULL;
+    signal_stacks_release(&row->stacks);
+    row->stack_problem = NULL;
     row->in_use = false;
 }
 
@@ -186,7 +140,7 @@ static void begin_thread(struct thread_row *row, struct channel *channel, uintpt
     shared->id = own_thread_id();
     own_row = row;
     pthread_setspecific(threads.ending, row);
-    prepare_for_signals(row, channel);
+    prepare_for_signals(row, channel, false);
 }
 
 int64_t sampled_threads_init(int64_t wanted_interval_ns)
@@ -215,7 +169,7 @@ bool sampled_threads_add_self(void)
     return row->timer.is_running;
 }
 
-/* Out of line, so that sampled_threads_begin() keeps next to nothing on the stack. */
+/* Out of line, so that run_created_thread() keeps next to nothing on the stack. */
 static __attribute__((noinline)) void begin_created_thread(struct thread_row *row)
 {
     KEEP_ERRNO;
@@ -227,7 +181,7 @@ static __attribute__((noinline)) void begin_created_thread(struct thread_row *ro
                      (uintptr_t)pthread_self());
 }
 
-void *sampled_threads_begin(void *row)
+UNSEEN static void *run_created_thread(void *row)
 {
     void *(*function)(void *) = ((struct thread_row *)row)->start.function;
     void *argument = ((struct thread_row *)row)->start.argument;
@@ -255,7 +209,7 @@ int sampled_threads_create(pthread_t *id, const pthread_attr_t *attributes, void
         row->start =
             (__typeof__(row->start)){function, argument, stack_bytes_of(attributes), is_drivers || is_unsampled};
     thread_creator *create = find_thread_creator(CREATOR_NEXT);
-    int error = row ? create(id, attributes, sampled_threads_begin, row) : create(id, attributes, function, argument);
+    int error = row ? create(id, attributes, run_created_thread, row) : create(id, attributes, function, argument);
     if (error && row)
         row->in_use = false;
     if (channel) {
@@ -285,33 +239,68 @@ int sampled_threads_sigaltstack(const stack_t *stack, stack_t *old)
 {
     struct thread_row *row = own_row;
     struct channel *channel = row && stack ? handover_own_channel() : NULL;
-    /* For a moment the thread may have no signal stack, or one that is too small. */
+    /* For a moment the thread may have no signal stack, or the program's. */
     if (channel)
         cpu_timer_stop(&row->timer);
-    int result = kernel_sigaltstack(stack, old);
+    int result = signal_stacks_sigaltstack(row ? &row->stacks : NULL, stack, old);
     KEEP_ERRNO;
-    if (!result && old && row && is_ours(row, old))
-        *old = (stack_t){.ss_flags = SS_DISABLE};
     if (channel)
-        prepare_for_signals(row, channel);
+        prepare_for_signals(row, channel, !result);
     return result;
 }
 
-void sampled_threads_note_action(int number, const struct sigaction *action)
+stack_t sampled_threads_hidden_stack(const void *context)
 {
-    bool is_crash = number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE || number == SIGABRT;
-    if (is_crash || !(action->sa_flags & SA_ONSTACK) || action->sa_handler == SIG_DFL || action->sa_handler == SIG_IGN)
-        return;
-    threads.has_lasting_handlers = true;
-    /* Other threads learn of it at their next sample. */
-    KEEP_ERRNO;
-    struct channel *channel = own_row && own_row->their_signal_stack_bytes ? handover_own_channel() : NULL;
+    const struct thread_row *row = own_row;
+    return row && signal_stacks_is_on_ours(&row->stacks, context) &&
+                   signal_stacks_is_on_ours(&row->stacks, __builtin_frame_address(0))
+               ? row->stacks.hidden
+               : (stack_t){0};
+}
+
+static void update_own_timer(void)
+{
+    struct channel *channel = own_row ? handover_own_channel() : NULL;
     if (channel)
         update_timer(own_row, channel);
 }
 
-const char *sampled_threads_problem(void)
+void sampled_threads_enter_handler(void)
 {
+    KEEP_ERRNO;
+    signal_stacks_enter_handler(&own_row->stacks);
+    update_own_timer();
+}
+
+void sampled_threads_leave_handler(stack_t hidden)
+{
+    KEEP_ERRNO;
+    if (!own_row)
+        return;
+    signal_stacks_leave_handler(&own_row->stacks, hidden);
+    own_row->noticed_stack_problem = NULL;
+    update_own_timer();
+}
+
+void sampled_threads_note_io_uring(void)
+{
+    struct channel *channel = sampling_channel;
+    if (!channel || (channel->uses_io_uring && (!own_row || own_row->timer.counts_user_time_only)))
+        return;
+    KEEP_ERRNO;
+    channel->uses_io_uring = true;
+    update_own_timer();
+}
+
+const char *sampled_threads_problem(const struct channel *channel)
+{
+    for (struct thread_row *row = rows; row < rows + min64(channel->thread_rows, CHANNEL_THREADS); row++) {
+        /* A handler that stays away from one look to the next has most likely left by longjmp(). */
+        const char *problem = row->stack_problem;
+        if (problem && problem == row->noticed_stack_problem)
+            threads.problem = problem;
+        row->noticed_stack_problem = problem;
+    }
     return threads.problem;
 }
 
@@ -321,6 +310,10 @@ void sampled_threads_forget(void)
     for (struct thread_row *row = rows; row < rows + min64(used, CHANNEL_THREADS); row++) {
         row->in_use = row == own_row;
         row->timer.is_running = false;
+        if (row != own_row) {
+            row->stacks = (struct signal_stacks){row->stacks.ours};
+            row->stack_problem = NULL;
+        }
     }
     is_unsampled = false;
     threads.problem = NULL;

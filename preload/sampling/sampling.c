@@ -5,6 +5,7 @@
 #include "preload/os/clock.h"
 #include "preload/os/process.h"
 #include "preload/sampling/cpu_timer.h"
+#include "preload/sampling/handler_relay.h"
 #include "preload/sampling/handover.h"
 #include "preload/sampling/sampled_threads.h"
 #include "preload/sampling/snapshot.h"
@@ -42,10 +43,11 @@ static const char *start(const char *sampler_name, int64_t rate)
     if (problem)
         return problem;
     int64_t interval_ns = sampled_threads_init(SECOND / min64(rate, HIGHEST_RATE));
-    problem = handover_channel(sampler_name, (struct channel_intro){interval_ns, sampled_threads_begin});
+    problem = handover_channel(sampler_name, interval_ns);
     if (problem)
         return problem;
     snapshot_look_for_python(sampling_channel);
+    handler_relay_start();
     sampled_threads_add_self();
     return NULL;
 }
@@ -69,6 +71,7 @@ struct fact sampling_join_session(void)
     struct channel *channel = sampling_channel;
     if (channel) {
         snapshot_look_for_python(channel);
+        snapshot_pin_python();
         channel->has_session = true;
     }
     return (struct fact){FACT_SAMPLING, .sampling = {channel != NULL, sampling.problem}};
@@ -108,7 +111,7 @@ void sampling_take_facts(bool (*record)(const struct fact *fact))
             record(&fact);
     }
     store_release(&channel->facts_read, end);
-    record_problem(record, sampled_threads_problem());
+    record_problem(record, sampled_threads_problem(channel));
     sampling.is_taking = false;
 }
 

@@ -1,6 +1,7 @@
 #include "preload/sampling/snapshot.h"
 
 #include "core/format/file_layout.h"
+#include "preload/linker/libraries.h"
 #include "preload/linker/stack.h"
 #include "preload/os/clock.h"
 
@@ -8,10 +9,10 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* The search for a thread's Python state reads every thread's, so one that has none repeats it only now and then. */
-enum { SNAPSHOTS_PER_SEARCH = 8, CHECKED_PAGES = 16 };
+enum { CHECKED_PAGES = 16 };
 
 static struct python interpreter;
+static struct python_own_thread own_thread;
 
 /* The pages that the kernel has vouched for during one snapshot. */
 struct checked_pages {
@@ -42,18 +43,14 @@ static int64_t find_open_call(const struct channel_thread *thread, struct checke
     return call;
 }
 
-static int copy_python_frames(struct thread_snapshot *snapshot, struct snapshot_source *source,
-                              struct checked_pages *pages)
+/* Another thread's state may be unmapped between a check and a read, so the interpreter's list of them is left alone.
+ */
+static int copy_python_frames(struct thread_snapshot *snapshot, struct checked_pages *pages)
 {
     struct python python = interpreter;
     python.memory = (struct python_memory){read_checked, pages};
-    if (source->python_state && !python_is_thread(&python, source->python_state, snapshot->thread))
-        source->python_state = source->python_misses = 0;
-    int count = python_read_stack(&python, source->python_state, snapshot->python_frames, MOST_PYTHON_FRAMES);
-    if (count || (source->python_misses++ >= SNAPSHOTS_PER_SEARCH && source->python_misses % SNAPSHOTS_PER_SEARCH))
-        return count;
-    source->python_state = python_find_thread(&python, snapshot->thread);
-    return python_read_stack(&python, source->python_state, snapshot->python_frames, MOST_PYTHON_FRAMES);
+    return python_read_stack(&python, python_own_cursor(&python, &own_thread), snapshot->python_frames,
+                             MOST_PYTHON_FRAMES);
 }
 
 static void copy_registers(uint64_t *registers, const mcontext_t *machine)
@@ -89,7 +86,7 @@ static void copy_stack(struct thread_snapshot *snapshot, const struct snapshot_s
                        0);
 }
 
-void snapshot_take(struct channel *channel, struct snapshot_source *source, const ucontext_t *context,
+void snapshot_take(struct channel *channel, const struct snapshot_source *source, const ucontext_t *context,
                    int64_t weight_ns)
 {
     /* The lowest that is free, so that few of them ever take memory. */
@@ -107,7 +104,7 @@ void snapshot_take(struct channel *channel, struct snapshot_source *source, cons
     snapshot->thread_row = source->row;
     snapshot->thread = load_relaxed(&thread->id);
     snapshot->open_call = find_open_call(thread, &pages);
-    snapshot->python_frame_count = channel->has_python ? copy_python_frames(snapshot, source, &pages) : 0;
+    snapshot->python_frame_count = channel->has_python ? copy_python_frames(snapshot, &pages) : 0;
     copy_registers(snapshot->registers, &context->uc_mcontext);
     copy_stack(snapshot, source);
     store_release(&channel->stages[slot], SNAPSHOT_READY);
@@ -119,13 +116,20 @@ struct symbol_search {
     int count;
 };
 
+static uint64_t find_symbol(void *unused, const char *name)
+{
+    (void)unused;
+    uint64_t address = (uintptr_t)dlsym(RTLD_DEFAULT, name);
+    if (!address)
+        dlerror();
+    return address;
+}
+
 /* The sampler opens the interpreter too, from the same answers. */
 static uint64_t find_and_note_symbol(void *context, const char *name)
 {
     struct symbol_search *search = context;
-    uint64_t address = (uintptr_t)dlsym(RTLD_DEFAULT, name);
-    if (!address)
-        dlerror();
+    uint64_t address = find_symbol(NULL, name);
     if (address && search->count < MOST_PYTHON_SYMBOLS && strlen(name) < sizeof search->channel->python_symbols->name) {
         struct python_symbol *symbol = &search->channel->python_symbols[search->count++];
         memcpy(symbol->name, name, strlen(name) + 1);
@@ -137,8 +141,16 @@ static uint64_t find_and_note_symbol(void *context, const char *name)
 void snapshot_look_for_python(struct channel *channel)
 {
     struct symbol_search search = {.channel = channel};
+    struct python_memory memory = {read_checked, &search};
     if (!channel->has_python)
-        channel->has_python = python_open(&interpreter, (struct python_memory){read_checked, &search},
-                                          find_and_note_symbol) == PYTHON_SUPPORTED &&
+        channel->has_python = python_open(&interpreter, memory, find_and_note_symbol) == PYTHON_SUPPORTED &&
+                              python_find_own_thread(&own_thread, find_symbol, NULL) &&
                               find_and_note_symbol(&search, PYTHON_EVAL_FUNCTION);
+}
+
+void snapshot_pin_python(void)
+{
+    struct library library;
+    if (own_thread.state && library_at(own_thread.state, &library) && *library.path)
+        pin_library(own_thread.state);
 }

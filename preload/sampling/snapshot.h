@@ -12,13 +12,14 @@
 struct snapshot_source {
     int32_t row;                     /* in the channel's `threads` */
     uintptr_t stack_low, stack_high; /* all between the stack pointer and the latter is mapped, if it lies in here */
-    uint64_t python_state;
-    unsigned python_misses;
 };
 
 /* Does nothing if the sampler has yet to take the earlier ones. */
-void snapshot_take(struct channel *channel, struct snapshot_source *source, const ucontext_t *context,
+void snapshot_take(struct channel *channel, const struct snapshot_source *source, const ucontext_t *context,
                    int64_t weight_ns);
 
 /* Lets snapshots have Python's frames, if it has been loaded. Not in a handler, and one thread at a time. */
 void snapshot_look_for_python(struct channel *channel);
+
+/* Keeps that Python loaded, since the handler calls it. Not while the program starts, when nothing can be unloaded. */
+void snapshot_pin_python(void);

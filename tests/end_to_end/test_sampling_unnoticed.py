@@ -6,11 +6,17 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, files, load, need, recover, run, slow, start
+from harness import PARTS, PYTHON, ROOT, files, load, need, recover, run, slow, start
 from sampling import function, function_names, let_go, sample, stacks, start_sampled, wait_for_stack
+
+SS_AUTODISARM = 1 << 31
 
 # "setarch" makes the kernel give an old version, and so the timer counts user time only.
 each_kernel = pytest.mark.parametrize("kernel", [[], ["setarch", "--uname-2.6"]], ids=["this", "old"])
+
+
+def running_functions():
+    return {name for frames in stacks(load(), blocked=False) for name in frames}
 
 
 @each_kernel
@@ -31,10 +37,18 @@ def test_no_sleep_is_interrupted_in_a_minute(kernel):
 
 
 def test_no_wait_for_an_io_uring_is_interrupted():
-    Path("go").touch()
-    run(["wary", "ring_waits", 0], driver="mock")
-    os.remove("go")
-    process = start_sampled(["wary", "ring_waits", 400])
+    assert sample(["wary", "ring_by_libc", 400]).out == "0 interruptions\n"
+
+
+def test_nor_is_one_where_liburing_is_loaded():
+    Path("uring.c").write_text("void io_uring_queue_init(void) {}")
+    run(["cc", "-shared", "-fPIC", "uring.c", "-o", "libring.so"])
+    assert sample(["wary", "ring_directly", 400], also=[Path("libring.so").resolve()]).out == "0 interruptions\n"
+
+
+def test_the_sampler_finds_a_ring_that_was_set_up_in_another_way():
+    run(["wary", "ring_directly", 0], driver="mock")
+    process = start_sampled(["wary", "ring_directly_later", 400])
     wait_for_stack("wait_for_ever")
     let_go(process)
     assert process.out == "0 interruptions\n"
@@ -58,17 +72,43 @@ def test_a_child_with_a_raised_stack_limit_is_not_read_beyond_its_stack():
     assert "in_fiber" in function_names(recover(*files("*.clprof")))
 
 
-@pytest.mark.parametrize("size, is_shared", [(1 << 16, True), (8192, False)])
-def test_a_signal_stack_of_the_programs_own_stays_its_own(size, is_shared):
+@pytest.mark.parametrize("size", [1 << 16, 8192])
+def test_a_signal_stack_of_the_programs_own_stays_its_own(size):
     assert sample(["wary", "signal_stack", size]).out == "before: 2\nits own: 1, used: 1\n"
-    running = {name for frames in stacks(load(), blocked=False) for name in frames}
-    assert "after_signal_stack" in running and ("with_signal_stack" in running) == is_shared
-    assert is_shared or "signal stack is too small" in load().sampling.problem
+    assert {"with_signal_stack", "after_signal_stack"} <= running_functions()
 
 
-def test_a_signal_stack_in_a_frame_that_has_returned_is_not_written():
-    sample(["wary", "stale_signal_stack"])
+def test_handlers_find_the_signal_stack_that_they_asked_for():
+    bare = run(["wary", "handlers"], driver="mock").out
+    assert "outer: on it 1, flags 1, the kernel agrees 1" in bare and sample(["wary", "handlers"]).out == bare
+    assert {"outer_handler", "after_leaving"} <= running_functions() and load().sampling.problem is None
+
+
+@pytest.mark.parametrize("scenario, later", [("freed_signal_stack",) * 2, ("stale_signal_stack", "guard_locals")])
+def test_a_signal_stack_that_is_gone_but_still_set_is_not_written(scenario, later):
+    sample(["wary", scenario])
+    assert later in running_functions()
+
+
+def test_nor_is_a_local_one_that_cannot_be_hidden():
+    sample(["wary", "stale_signal_stack", SS_AUTODISARM])
     assert "lies within its own stack" in load().sampling.problem
+
+
+VANISHING = """
+import ctypes, sys
+sys.path.insert(0, sys.argv[1])
+import shares
+shares.open_device(1000)
+ctypes.PyDLL(None).spin_beside_vanishing_state()
+ctypes.CDLL(None).exit(0)
+"""
+
+
+@pytest.mark.parametrize("python", [PYTHON, *os.environ.get("TEST_PYTHONS", "").split()])
+def test_the_state_of_a_python_thread_may_vanish_at_any_moment(python):
+    sample([python, "-c", VANISHING, ROOT / "tests/sampling"], also=[PARTS / "libvanishing_state.so"])
+    assert "spin_without_python" in running_functions()
 
 
 def test_a_tick_during_exec_does_not_kill_the_next_program():

@@ -1,9 +1,12 @@
 /* Programs that would notice a careless sampler. scenario.h says how to run one. */
 #include "tests/sampling/scenario.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <execinfo.h>
 #include <linux/io_uring.h>
 #include <poll.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -72,24 +75,46 @@ static void sleeps_with_alarm(void)
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
 }
 
-APART void ring_waits(void)
+APART int open_ring(__typeof__(syscall) *call)
 {
     struct io_uring_params parameters = {0};
-    int ring = (int)syscall(SYS_io_uring_setup, 4, &parameters);
-    if (ring < 0 || !(parameters.features & IORING_FEAT_EXT_ARG) ||
-        mmap(NULL, 4096, PROT_READ, MAP_SHARED, ring, IORING_OFF_SQ_RING) == MAP_FAILED)
+    int ring = (int)call(SYS_io_uring_setup, 4, &parameters);
+    if (ring < 0 || !(parameters.features & IORING_FEAT_EXT_ARG))
         exit(SKIPPED);
+    return ring;
+}
+
+APART void wait_for_ring(__typeof__(syscall) *call, int ring)
+{
+    struct io_uring_getevents_arg wait = {.ts = (uintptr_t) & (struct timespec){0}};
+    unsigned flags = IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG;
+    for (int64_t end_ns = cpu_ns() + number * MILLISECOND; cpu_ns() < end_ns;)
+        for (int i = 0; i < 100; i++)
+            check_wait(call(SYS_io_uring_enter, ring, 0, 1, flags, &wait, sizeof wait), 0, 0);
+    printf("%ld interruptions\n", interruptions);
+}
+
+static void ring_by_libc(void)
+{
+    wait_for_ring(syscall, open_ring(syscall));
+}
+
+/* Like liburing, which makes the calls in assembler, this goes through no slot that the library could fill. */
+static void ring_directly(void)
+{
+    __typeof__(syscall) *call = dlsym(RTLD_NEXT, "syscall");
+    wait_for_ring(call, open_ring(call));
+}
+
+static void ring_directly_later(void)
+{
+    __typeof__(syscall) *call = dlsym(RTLD_NEXT, "syscall");
+    int ring = open_ring(call);
     /* Once the test sees this thread, the sampler has looked at the process. */
     start_thread(wait_for_ever, "idle", 0);
     await_go();
     burn(20);
-    struct io_uring_getevents_arg wait = {.ts = (uintptr_t) & (struct timespec){0, 1}};
-    prctl(PR_SET_TIMERSLACK, 1);
-    for (int64_t end_ns = cpu_ns() + number * MILLISECOND; cpu_ns() < end_ns;)
-        check_wait(
-            syscall(SYS_io_uring_enter, ring, 0, 1, IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG, &wait, sizeof wait),
-            0, 0);
-    printf("%ld interruptions\n", interruptions);
+    wait_for_ring(call, ring);
 }
 
 static void print_signals(const char *title, const sigset_t *set)
@@ -240,11 +265,92 @@ static void signal_stack(void)
     after_signal_stack();
 }
 
-/* As some crash handlers do. The program is sound for as long as no signal uses that stack. */
+static stack_t own_stack;
+static sigjmp_buf way_out;
+static void *caller_of_raise;
+
+static void print_whereabouts(const char *title)
+{
+    stack_t by_libc, by_kernel;
+    sigaltstack(NULL, &by_libc);
+    syscall(SYS_sigaltstack, NULL, &by_kernel);
+    printf("%s: on it %d, flags %d, the kernel agrees %d\n", title,
+           (size_t)((char *)&by_libc - (char *)own_stack.ss_sp) < own_stack.ss_size, by_libc.ss_flags,
+           by_kernel.ss_sp == own_stack.ss_sp);
+}
+
+static void inner_handler(int which)
+{
+    (void)which;
+    print_whereabouts("inner");
+}
+
+APART void outer_handler(int which, siginfo_t *cause, void *context)
+{
+    void *frames[32];
+    int count = backtrace(frames, 32), found = 0;
+    for (int i = 0; i < count; i++)
+        found += frames[i] == caller_of_raise;
+    sigset_t mask;
+    pthread_sigmask(SIG_BLOCK, NULL, &mask);
+    print_signals("blocked", &mask);
+    burn(40);
+    raise(SIGUSR2);
+    print_whereabouts("outer");
+    printf("signal %d, %d, backtrace %d\n", which, cause->si_signo, found);
+    sigaddset(&((ucontext_t *)context)->uc_sigmask, SIGWINCH);
+}
+
+static void leaving_handler(int which)
+{
+    print_whereabouts("leaving");
+    siglongjmp(way_out, which);
+}
+
+APART void after_leaving(void)
+{
+    burn(40);
+}
+
+/* What handlers that ask for the program's signal stack find there. */
+APART void handlers(void)
+{
+    caller_of_raise = __builtin_return_address(0);
+    own_stack = (stack_t){.ss_sp = malloc(1 << 17), .ss_size = 1 << 17};
+    sigaltstack(&own_stack, NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = outer_handler, .sa_flags = SA_ONSTACK | SA_SIGINFO}, NULL);
+    sigaction(SIGUSR2, &(struct sigaction){.sa_handler = inner_handler, .sa_flags = SA_ONSTACK}, NULL);
+    sigaction(SIGBUS, &(struct sigaction){.sa_handler = inner_handler, .sa_flags = SA_ONSTACK}, NULL);
+    raise(SIGUSR1);
+    raise(SIGUSR1);
+    raise(SIGBUS);
+    struct sigaction old;
+    sigaction(SIGUSR2, &(struct sigaction){.sa_handler = leaving_handler, .sa_flags = SA_ONSTACK}, &old);
+    printf("old action %d, flags %d\n", old.sa_handler == inner_handler, old.sa_flags & (SA_SIGINFO | SA_ONSTACK));
+    for (volatile int i = 0; i < 2; i++)
+        if (!sigsetjmp(way_out, 1))
+            raise(SIGUSR2);
+    after_leaving();
+    printf("old handler %d\n", signal(SIGUSR2, SIG_DFL) == leaving_handler);
+}
+
+/* As a crash handler does whose destructor frees the stack and leaves it set. */
+APART void freed_signal_stack(void)
+{
+    stack_t stack = {.ss_size = 1 << 17};
+    stack.ss_sp = mmap(NULL, stack.ss_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    sigaltstack(&stack, NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = note_stack, .sa_flags = SA_ONSTACK}, NULL);
+    raise(SIGUSR1);
+    mprotect(stack.ss_sp, stack.ss_size, PROT_NONE);
+    burn(60);
+}
+
+/* As some crash handlers do, with any flags. The program is sound for as long as no signal uses that stack. */
 APART void set_local_signal_stack(void)
 {
     char stack[1 << 16];
-    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack, .ss_flags = (int)number}, NULL);
 }
 
 APART void guard_locals(void)
@@ -315,7 +421,12 @@ int main(int argc, char **argv)
 {
     const struct scenario list[] = {{NAMED(sleeps)},
                                     {NAMED(sleeps_with_alarm)},
-                                    {NAMED(ring_waits)},
+                                    {NAMED(ring_by_libc)},
+                                    {NAMED(ring_directly)},
+                                    {NAMED(ring_directly_later)},
+
+                                    {NAMED(handlers)},
+                                    {NAMED(freed_signal_stack)},
                                     {NAMED(signals)},
                                     {NAMED(full_stack)},
                                     {NAMED(fiber)},
