@@ -5,6 +5,7 @@
 #include "cli/commands/run/program_file.h"
 #include "cli/commands/run/supervise.h"
 #include "cli/common/cli.h"
+#include "cli/common/progress.h"
 #include "core/base/text.h"
 #include "core/options/options.h"
 
@@ -100,6 +101,7 @@ int take_snapshots(char **argv, const char *glob, int64_t budget_bytes, const ch
     struct launch_table *table = launch_table_create(work_folder, glob, min64(budget_bytes, free_bytes_in(folder) / 2));
     int error = errno, status = table ? run_program(argv, work_folder, program_stdout) : 0;
     int exit_status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    show_progress(0);
     if (WIFSIGNALED(status) && !signal_to_end())
         say("the program was ended by a signal: %s", strsignal(WTERMSIG(status)));
     if (table && table->kernel_count)
@@ -109,8 +111,10 @@ int take_snapshots(char **argv, const char *glob, int64_t budget_bytes, const ch
     remove_tree(work_folder);
     if (!table)
         fail("cannot write to %s: %s", folder, strerror(error));
-    if (signal_to_end())
+    if (signal_to_end()) {
+        hide_progress();
         die_of(signal_to_end());
+    }
     launch_table_close(table);
     free(work_folder);
     free(parent);
