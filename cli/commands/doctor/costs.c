@@ -45,7 +45,7 @@ static void report_flag(const struct testbed *bed)
 
 static void print_effects(const struct screen *screen, const struct effects found[QUERY_COUNT])
 {
-    static const char *const answers[] = {[UNCLEAR] = "unclear", [NO] = "no", [YES] = "yes"};
+    static const char *const answers[] = {[ANSWER_UNKNOWN] = "unclear", [ANSWER_NO] = "no", [ANSWER_YES] = "yes"};
     static const char *const questions[EFFECT_COUNT] = {
         [WAITS_FOR_COMMAND] = "waits for a running command",
         [WAITS_FOR_QUEUE] = "waits for the commands behind a finished one",
@@ -69,13 +69,14 @@ static void print_effects(const struct screen *screen, const struct effects foun
 /* Whether a program would notice being asked in this way. */
 static enum answer disturbs(enum asking asking, const struct effects found[QUERY_COUNT])
 {
-    enum answer worst = NO;
+    enum answer worst = ANSWER_NO;
     for (int query = asking == ASK_END_FIRST ? PROFILING_QUERY : 0; query < QUERY_COUNT; query++)
         for (int effect = 0; effect < EFFECT_COUNT; effect++) {
             /* An old command has been flushed already, so it is spared a flush and the stall that may come of one. */
-            bool comes_of_flush = effect == FLUSHES || (effect == STALLS_DEVICE && found[query].has[FLUSHES] == YES);
-            enum answer answer = asking == ASK_OLD && comes_of_flush ? NO : found[query].has[effect];
-            worst = worst == YES || answer == NO ? worst : answer;
+            bool comes_of_flush =
+                effect == FLUSHES || (effect == STALLS_DEVICE && found[query].has[FLUSHES] == ANSWER_YES);
+            enum answer answer = asking == ASK_OLD && comes_of_flush ? ANSWER_NO : found[query].has[effect];
+            worst = worst == ANSWER_YES || answer == ANSWER_NO ? worst : answer;
         }
     return worst;
 }
@@ -95,17 +96,17 @@ static void report_asking(const struct screen *screen, const char *platform, con
     screen_say(screen, TONE_PLAIN, "    %sclprof asks this driver %s.", polls ? "With CLPROF_POLL set, " : "",
                ways[asking]);
 
-    enum answer harm = asking == ASK_COVERED ? NO : disturbs(asking, found);
+    enum answer harm = asking == ASK_COVERED ? ANSWER_NO : disturbs(asking, found);
     enum answer harm_if_free = disturbs(ASK_FREELY, found);
-    if (harm == YES)
+    if (harm == ANSWER_YES)
         screen_say(screen, TONE_WARNING,
                    "    WARNING: the measurements contradict that, so clprof may change a program's pace here. %s",
                    polls ? "Unset CLPROF_POLL." : "Please report it, with this output.");
-    else if (harm == UNCLEAR)
+    else if (harm == ANSWER_UNKNOWN)
         screen_say(screen, TONE_PLAIN, "    The measurements neither bear that out nor contradict it.");
-    else if (asking == ASK_FREELY || harm_if_free == YES)
+    else if (asking == ASK_FREELY || harm_if_free == ANSWER_YES)
         screen_say(screen, TONE_PLAIN, "    ok: the measurements bear that out");
-    else if (harm_if_free == NO)
+    else if (harm_if_free == ANSWER_NO)
         screen_say(screen, TONE_PLAIN,
                    "    ok: that is safe. No query had a side effect, so CLPROF_POLL=1 should be safe too.");
     else

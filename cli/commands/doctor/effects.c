@@ -1,5 +1,7 @@
 #include "cli/commands/doctor/effects.h"
 
+#include "core/stats/stats.h"
+
 #include <stdlib.h>
 
 enum { AGREEING_TRIALS = 4, MOST_TRIALS = 10, STALL_TRIALS = 8, QUERIES_PER_TRIAL = 100, MOST_POLLS = 32 };
@@ -34,20 +36,21 @@ static int64_t cost_when_finished_ns(const struct testbed *bed, enum query query
 
 /* The trials of one experiment. */
 struct tally {
-    int votes[YES + 1], trials;
+    int votes[ANSWER_YES + 1], trials;
 };
 
 /* Returns whether another trial is needed. */
 static bool vote(struct tally *tally, enum answer answer)
 {
     tally->votes[answer]++;
-    return ++tally->trials < MOST_TRIALS && tally->votes[YES] < AGREEING_TRIALS && tally->votes[NO] < AGREEING_TRIALS;
+    return ++tally->trials < MOST_TRIALS && tally->votes[ANSWER_YES] < AGREEING_TRIALS &&
+           tally->votes[ANSWER_NO] < AGREEING_TRIALS;
 }
 
 static enum answer outcome(const struct tally *tally)
 {
-    int yes = tally->votes[YES], no = tally->votes[NO];
-    return yes >= AGREEING_TRIALS && !no ? YES : no >= AGREEING_TRIALS && !yes ? NO : UNCLEAR;
+    int yes = tally->votes[ANSWER_YES], no = tally->votes[ANSWER_NO];
+    return yes >= AGREEING_TRIALS && !no ? ANSWER_YES : no >= AGREEING_TRIALS && !yes ? ANSWER_NO : ANSWER_UNKNOWN;
 }
 
 /* How long each query took that did not find its command ended at once. */
@@ -56,14 +59,9 @@ struct costs {
     size_t count;
 };
 
-static int compare_ns(const void *a, const void *b)
-{
-    return compare64(*(const int64_t *)a, *(const int64_t *)b);
-}
-
 static int64_t median_ns(struct costs *costs)
 {
-    qsort(costs->ns, costs->count, sizeof *costs->ns, compare_ns);
+    qsort(costs->ns, costs->count, sizeof *costs->ns, compare_values);
     return costs->count ? costs->ns[costs->count / 2] : UNMEASURED;
 }
 
@@ -91,7 +89,9 @@ static enum answer try_waiting(const struct testbed *bed, enum query query, bool
     struct trial rest = testbed_await(bed, running, host_ns());
     if (tiny)
         testbed_await(bed, tiny, 0);
-    return waited ? YES : saw_running || (in_front && trial_host_ns(&rest) > bed->long_ns / 4) ? NO : UNCLEAR;
+    return waited                                                                 ? ANSWER_YES
+           : saw_running || (in_front && trial_host_ns(&rest) > bed->long_ns / 4) ? ANSWER_NO
+                                                                                  : ANSWER_UNKNOWN;
 }
 
 static enum answer waits(const struct testbed *bed, enum query query, bool in_front, struct costs *costs)
@@ -119,8 +119,8 @@ static enum answer try_flushing(const struct testbed *bed, enum query query, boo
     int64_t earliest_ns = reference.before_ns + since_ns, latest_ns = reference.after_ns + since_ns;
     *starts_unflushed = latest_ns < asked_ns - PAUSE_NS / 4;
     if (*starts_unflushed || earliest_ns > waited_ns - PAUSE_NS / 4)
-        return NO;
-    return earliest_ns > asked_ns - PAUSE_NS / 4 && latest_ns < waited_ns - PAUSE_NS / 4 ? YES : UNCLEAR;
+        return ANSWER_NO;
+    return earliest_ns > asked_ns - PAUSE_NS / 4 && latest_ns < waited_ns - PAUSE_NS / 4 ? ANSWER_YES : ANSWER_UNKNOWN;
 }
 
 static enum answer flushes(const struct testbed *bed, enum query query, bool *starts_unflushed)
@@ -129,7 +129,7 @@ static enum answer flushes(const struct testbed *bed, enum query query, bool *st
     /* No delay makes a command start early, so one that did settles it. */
     while (vote(&tally, try_flushing(bed, query, starts_unflushed)) && !*starts_unflushed)
         ;
-    return *starts_unflushed ? NO : outcome(&tally);
+    return *starts_unflushed ? ANSWER_NO : outcome(&tally);
 }
 
 /* How long the device stands idle between two launches, with or without a query between their enqueues. */
@@ -153,8 +153,8 @@ static enum answer stalls(const struct testbed *bed, enum query query)
     }
     /* Chance alone puts every gap with a query above every gap without one once in 12,870 times. */
     if (least_asked_ns <= max64(least_ns, 0) * 5 / 4 + 5 * MICROSECOND)
-        return NO;
-    return least_asked_ns > most_ns ? YES : UNCLEAR;
+        return ANSWER_NO;
+    return least_asked_ns > most_ns ? ANSWER_YES : ANSWER_UNKNOWN;
 }
 
 struct effects find_effects(const struct testbed *bed, enum query query, bool times_are_trusted)

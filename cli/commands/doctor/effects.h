@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cli/commands/doctor/testbed.h"
+#include "core/base/fields.h"
 
 /* clGetEventInfo for the status, and clGetEventProfilingInfo for END. */
 enum query { STATUS_QUERY, PROFILING_QUERY, QUERY_COUNT };
@@ -18,13 +19,11 @@ enum effect {
     EFFECT_COUNT
 };
 
-enum answer { UNCLEAR, NO, YES };
-
 struct effects {
     enum answer has[EFFECT_COUNT];
     int64_t finished_ns, running_ns; /* what it costs on such a command; UNMEASURED if none was caught running */
     bool starts_unflushed;           /* a command was seen to start with no flush, query or wait */
 };
 
-/* Two of the experiments need the device's times, and are UNCLEAR without them. */
+/* Two of the experiments need the device's times, and are ANSWER_UNKNOWN without them. */
 struct effects find_effects(const struct testbed *bed, enum query query, bool times_are_trusted);

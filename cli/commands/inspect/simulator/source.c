@@ -118,14 +118,6 @@ void source_split(const char *source, text_list *lines)
     }
 }
 
-bool source_has_word(const char *code, const char *word)
-{
-    for (const char *at = code; (at = strstr(at, word)); at++)
-        if ((at == code || !is_word_character(at[-1])) && !is_word_character(at[strlen(word)]))
-            return true;
-    return false;
-}
-
 static bool is_double_constant(struct token token)
 {
     static const char *const named[] = {"M_E",    "M_LOG2E", "M_LOG10E", "M_LN2",      "M_LN10",  "M_PI",     "M_PI_2",

@@ -12,8 +12,6 @@ char *source_without_comments(const char *source);
 /* Adds each line of `source`, without its end. */
 void source_split(const char *source, text_list *lines);
 
-bool source_has_word(const char *code, const char *word);
-
 /*
  * The first constant of type double in `line`, such as 0.3 or M_PI, on the heap. It may also be a macro that
  * `definitions` or `options` defines as one. NULL if there is none, or if the line asks for a double by name.
