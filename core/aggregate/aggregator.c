@@ -110,7 +110,7 @@ static bool take_scope(struct aggregator *aggregator, const struct record *recor
 
     if (state->parent != TIMER_PARENT)
         return true;
-    struct command *event = aggregator_new_event(aggregator),
+    struct command *event = events_count(aggregator),
                    own = {.kind = KIND_USER,
                           .outcome = OUTCOME_SUCCEEDED,
                           .row = (int32_t)record->ended_scope - 1,

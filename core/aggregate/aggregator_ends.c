@@ -28,9 +28,9 @@ static void distrust_first(struct aggregator *aggregator, struct device_state *d
     list_free(&device->clock.early_probes);
     device->clock = (struct clock_map){0};
     device->timed = 0;
-    struct command *event = list_at(&aggregator->events, first->event);
-    if (event)
-        *event = *first;
+    union listed_command *listed = list_at(&aggregator->events, first->event);
+    if (listed)
+        listed->command = *first;
 }
 
 /* Keeps the times that can be believed. False if the duration is not among them. */

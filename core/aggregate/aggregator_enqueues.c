@@ -87,7 +87,7 @@ static void begin_command(struct aggregator *aggregator, const struct record *re
     command->kind = detail->kind;
     command->row = (int32_t)(operation - operations_of_kind(aggregator, detail->kind)->items);
     command->shape = -1;
-    command->event = aggregator_new_event(aggregator) ? (int32_t)aggregator->events.count - 1 : -1;
+    command->event = events_count(aggregator) ? (int32_t)aggregator->events.count - 1 : -1;
     command->device = detail->device - 1;
     command->queue = detail->queue;
     command->thread = (int32_t)record->thread;

@@ -19,6 +19,7 @@ LAYOUT(commands, VALUE("flight", flight, KEPT), VALUE("outcome", outcome), VALUE
        VALUE("seen_ns", host_view.seen_ns), VALUE("bytes", bytes), VALUE("work_items", work_items),
        ARRAY("times", times));
 #undef T
+static const struct layout listed_commands = {sizeof(union listed_command), LENGTH(commands_fields), commands_fields};
 #define T struct call_span
 LAYOUT(call_spans, VALUE("start_ns", start_ns), VALUE("end_ns", end_ns), VALUE("between_ns", between_ns),
        CHOICE("cause", cause, IDLE_CAUSES), CHOICE("cause_before", cause_before, IDLE_CAUSES),
@@ -198,7 +199,7 @@ PUBLIC_LAYOUT(
     ROWS("scopes", scopes, scopes, KEPT), ROWS("sites", sites, sites, KEPT), ROWS("modules", modules, modules, KEPT),
     ROWS("api", api, api_layout, KEPT), ROWS("snapshots", snapshots, snapshots),
     ROWS("totals", totals, counted_totals_layout, KEPT), ROWS("build_hashes", build_hashes, int_layout),
-    ROWS("slots", slots, commands, KEPT), ROWS("events", events, commands), ROWS("call_spans", calls.spans, call_spans),
+    ROWS("slots", slots, commands, KEPT), ROWS("events", events, listed_commands), ROWS("call_spans", calls.spans, call_spans),
     VALUE("calls_begin_ns", calls.begin_ns), VALUE("run_until_ns", calls.run_until_ns),
     VALUE("open_maps", calls.open_maps), VALUE("argument_call_ns", calls.argument_call_ns, KEPT),
     VALUE("untimed_ns", calls.untimed_ns), VALUE("paused", calls.paused, KEPT),

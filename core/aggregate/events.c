@@ -4,6 +4,8 @@
 #include "core/aggregate/parts.h"
 #include "core/base/order.h"
 
+enum { EVENTS_BEFORE_RESERVING = 128, EVENTS_RESERVED = 16384 };
+
 static int64_t shifted(int64_t time_ns, int64_t shift_ns)
 {
     return time_ns == UNMEASURED ? UNMEASURED : time_ns + shift_ns;
@@ -176,37 +178,58 @@ const char *events_scope_name(const struct aggregator *aggregator, int64_t numbe
     return scope && scope->parent != TIMER_PARENT ? scope->result.name : NULL;
 }
 
-static void add_events(struct aggregator *aggregator, event_list *events, const command_list *commands,
-                       size_t key_offset, size_t most)
+struct command *events_add(struct aggregator *aggregator)
 {
-    struct ranked *order = order_by(commands->items, commands->count, sizeof *commands->items, key_offset);
-    for (size_t i = 0; i < commands->count && i < most; i++) {
-        struct event *event = order ? list_push(events) : NULL;
-        if (!event) {
-            aggregator_out_of_memory(aggregator);
-            break;
-        }
-        const struct command *command = &commands->items[order[i].index];
-        describe(aggregator, list_at(&aggregator->devices, command->device), command, -aggregator->begin_ns, event);
-        event->name = event->name ? strdup(event->name) : NULL;
+    /* Growing step by step would copy the list many times. Room that stays unused costs nothing. */
+    int64_t most = min64(aggregator->profile.session.options.max_events, EVENTS_RESERVED);
+    if (aggregator->events.count == EVENTS_BEFORE_RESERVING)
+        list_reserve(&aggregator->events, (size_t)most);
+    union listed_command *listed = list_push(&aggregator->events);
+    return listed ? &listed->command : NULL;
+}
+
+static void make_event(struct aggregator *aggregator, struct command command, struct event *event)
+{
+    describe(aggregator, list_at(&aggregator->devices, command.device), &command, -aggregator->begin_ns, event);
+    event->name = event->name ? strdup(event->name) : NULL;
+}
+
+static void finish_listed(struct aggregator *aggregator)
+{
+    /* Records come in order of return, which differs when calls overlap. Unsampled calls have no start. */
+    struct profile *profile = &aggregator->profile;
+    size_t key_offset = profile->session.options.sample_rate >= 1 ? offsetof(struct command, host_view.call_ns)
+                                                                  : offsetof(struct command, host_view.return_ns);
+    __typeof__(aggregator->events) *listed = &aggregator->events;
+    if (!sort_by(listed->items, listed->count, sizeof *listed->items, key_offset))
+        aggregator_out_of_memory(aggregator);
+    list_each(item, listed)
+        make_event(aggregator, item->command, &item->event);
+    profile->events = (event_list){(struct event *)listed->items, listed->count, listed->capacity};
+    profile->events_omitted = aggregator->commands - (int64_t)listed->count;
+    *listed = (__typeof__(*listed)){0};
+}
+
+static void finish_in_flight(struct aggregator *aggregator)
+{
+    command_list *slots = &aggregator->slots;
+    size_t flying = 0;
+    list_each(command, slots)
+        if (command->flight == IN_FLIGHT)
+            slots->items[flying++] = *command;
+    slots->count = flying;
+    bool whole = sort_by(slots->items, flying, sizeof *slots->items, offsetof(struct command, host_view.call_ns));
+    for (size_t i = 0; whole && i < flying && i < MAX_IN_FLIGHT; i++) {
+        struct event *event = list_push(&aggregator->profile.in_flight);
+        if ((whole = event))
+            make_event(aggregator, slots->items[i], event);
     }
-    free(order);
+    if (!whole)
+        aggregator_out_of_memory(aggregator);
 }
 
 void events_finish(struct aggregator *aggregator)
 {
-    /* Records come in order of return, which differs when calls overlap. Unsampled calls have no start. */
-    size_t by_call = offsetof(struct command, host_view.call_ns),
-           by_return = offsetof(struct command, host_view.return_ns);
-    struct profile *profile = &aggregator->profile;
-    add_events(aggregator, &profile->events, &aggregator->events,
-               profile->session.options.sample_rate >= 1 ? by_call : by_return, SIZE_MAX);
-    profile->events_omitted = aggregator->commands - (int64_t)profile->events.count;
-
-    size_t flying = 0;
-    list_each(command, &aggregator->slots)
-        if (command->flight == IN_FLIGHT)
-            aggregator->slots.items[flying++] = *command;
-    aggregator->slots.count = flying;
-    add_events(aggregator, &profile->in_flight, &aggregator->slots, by_call, MAX_IN_FLIGHT);
+    finish_listed(aggregator);
+    finish_in_flight(aggregator);
 }

@@ -61,15 +61,26 @@ int64_t events_site_id(const struct aggregator *aggregator, int64_t number);
 /* Describes a command by its times, which must all be on one clock. `operation` may be NULL. */
 struct counted_as events_counted_as(const struct operation *operation, const int64_t times[TIME_COUNT], bool is_timed);
 
+/* The rare part of events_count(). */
+struct command *events_add(struct aggregator *aggregator);
+
+/* Counts a command. If the profile is to list it, returns the place for its copy, which the caller must fill. */
+ALWAYS_INLINE struct command *events_count(struct aggregator *aggregator)
+{
+    aggregator->commands++;
+    bool is_full = (int64_t)aggregator->events.count >= aggregator->profile.session.options.max_events;
+    return likely(is_full) ? NULL : events_add(aggregator);
+}
+
 /* Fills in the profile's `events` and `in_flight`. */
 void events_finish(struct aggregator *aggregator);
 
 /* Brings the timeline's copy of a command up to date, and tells the listener of one that is no longer in flight. */
 ALWAYS_INLINE void events_publish(struct aggregator *aggregator, const struct command *command)
 {
-    struct command *event = list_at(&aggregator->events, command->event);
-    if (unlikely(event))
-        *event = *command;
+    union listed_command *listed = list_at(&aggregator->events, command->event);
+    if (unlikely(listed))
+        listed->command = *command;
     if (unlikely(aggregator->listener) && command->flight != IN_FLIGHT)
         events_announce(aggregator, command);
 }

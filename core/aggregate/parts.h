@@ -21,14 +21,6 @@ void aggregator_count_unasked(struct aggregator *aggregator, struct operation *o
 /* Counts a large transfer by what data_flow.h says of it. True if it may be needless. */
 bool aggregator_follow_data(struct aggregator *aggregator, struct operation *transfer, const struct detail *detail);
 
-static inline struct command *aggregator_new_event(struct aggregator *aggregator)
-{
-    aggregator->commands++;
-    return likely((int64_t)aggregator->events.count >= aggregator->profile.session.options.max_events)
-               ? NULL
-               : list_append(&aggregator->events);
-}
-
 static inline operation_state_list *operations_of_kind(struct aggregator *aggregator, uint32_t kind)
 {
     return &aggregator->operations[kind < OPERATION_LISTS ? kind : OPERATION_LISTS - 1];

@@ -33,24 +33,37 @@ static bool owns_memory(const struct layout *layout)
     return false;
 }
 
+static size_t count_owners(const struct layout *layout, const struct list *list)
+{
+    return list->count && owns_memory(layout) ? list->count : 0;
+}
+
+static void free_members(const struct layout *layout, void *object);
+
 static void free_member(const struct field *field, void *member)
 {
     if (field->type == FIELD_TEXT) {
         free(*(char **)member);
     } else if (field->type == FIELD_OBJECT) {
-        fields_free(field->layout, member);
+        free_members(field->layout, member);
     } else if (field->type == FIELD_LIST) {
         struct list *list = member;
-        for (size_t i = 0, count = owns_memory(field->layout) ? list->count : 0; i < count; i++)
-            fields_free(field->layout, list->items + i * field->layout->size);
+        for (size_t i = 0, count = count_owners(field->layout, list); i < count; i++)
+            free_members(field->layout, list->items + i * field->layout->size);
         free(list->items);
     }
 }
 
-void fields_free(const struct layout *layout, void *object)
+static void free_members(const struct layout *layout, void *object)
 {
     each_field(field, layout)
-        free_member(field, field_in(field, object));
+        if (unlikely(field->type >= FIELD_TEXT))
+            free_member(field, field_in(field, object));
+}
+
+void fields_free(const struct layout *layout, void *object)
+{
+    free_members(layout, object);
     memset(object, 0, layout->size);
 }
 
@@ -88,7 +101,7 @@ static bool detach(const struct layout *layout, void *object, bool only_kept)
             if (shared.count && list_extend(list, field->layout->size, shared.count - 1))
                 memcpy(list->items, shared.items, shared.count * field->layout->size);
             whole &= list->count == shared.count;
-            for (size_t i = 0, count = owns_memory(field->layout) ? list->count : 0; i < count; i++)
+            for (size_t i = 0, count = count_owners(field->layout, list); i < count; i++)
                 whole &= detach(field->layout, list->items + i * field->layout->size, only_kept);
         }
     }

@@ -20,6 +20,7 @@ enum field_type {
     FIELD_INTS,   /* int64_t[length], with one of `names` each */
     FIELD_REAL,   /* double */
     FIELD_BOOL,   /* bool */
+    /* Only those from here on can own memory. */
     FIELD_TEXT,   /* char *: valid UTF-8 on the heap, or NULL */
     FIELD_OBJECT, /* a struct with `layout` */
     FIELD_LIST,   /* a LIST of structs with `layout` */

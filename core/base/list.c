@@ -1,15 +1,22 @@
 #include "core/base/list.h"
 
+bool list_make_room(struct list *list, size_t item_bytes, size_t count)
+{
+    if (count <= list->capacity)
+        return true;
+    size_t capacity = count > 2 * list->capacity ? count : 2 * list->capacity;
+    char *items = reallocarray(list->items, capacity, item_bytes);
+    if (!items)
+        return false;
+    list->items = items;
+    list->capacity = capacity;
+    return true;
+}
+
 void *list_extend(struct list *list, size_t item_bytes, size_t index)
 {
-    if (index >= list->capacity) {
-        size_t capacity = index + 1 > 2 * list->capacity ? index + 1 : 2 * list->capacity;
-        char *items = capacity > index ? reallocarray(list->items, capacity, item_bytes) : NULL;
-        if (!items)
-            return NULL;
-        list->items = items;
-        list->capacity = capacity;
-    }
+    if (index == SIZE_MAX || !list_make_room(list, item_bytes, index + 1))
+        return NULL;
     if (index >= list->count) {
         memset(list->items + list->count * item_bytes, 0, (index + 1 - list->count) * item_bytes);
         list->count = index + 1;

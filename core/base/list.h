@@ -18,6 +18,10 @@ struct list {
     size_t count, capacity;
 };
 
+/* Makes the capacity at least `count`, and leaves the length. False if memory is short. */
+bool list_make_room(struct list *list, size_t item_bytes, size_t count);
+#define list_reserve(typed, count) list_make_room((struct list *)(typed), sizeof *(typed)->items, count)
+
 /* The item at `index`, after lengthening the list with zeroed items to hold it. NULL if memory is short. */
 void *list_extend(struct list *list, size_t item_bytes, size_t index);
 

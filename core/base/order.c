@@ -74,3 +74,24 @@ struct ranked *order_by(const void *items, size_t count, size_t item_bytes, size
     }
     return from == order ? order : memcpy(order, from, count * sizeof *order);
 }
+
+bool sort_by(void *items, size_t count, size_t item_bytes, size_t key_offset)
+{
+    struct ranked *order = order_by(items, count, item_bytes, key_offset);
+    char *bytes = items, *displaced = order ? malloc(item_bytes) : NULL;
+    bool sorts = displaced;
+    /* The items that are out of place form cycles, in which each takes the place of the next. */
+    for (size_t first = 0; sorts && first < count; first++) {
+        if (order[first].index == first)
+            continue;
+        memcpy(displaced, bytes + first * item_bytes, item_bytes);
+        for (size_t to = first, from; order[to].index != to; to = from) {
+            from = order[to].index;
+            order[to].index = to;
+            memcpy(bytes + to * item_bytes, from == first ? displaced : bytes + from * item_bytes, item_bytes);
+        }
+    }
+    free(displaced);
+    free(order);
+    return sorts;
+}

@@ -13,3 +13,6 @@ struct ranked {
 
 /* The items' indexes in stable order of the int64_t at `key_offset`, on the heap. NULL if memory is short. */
 struct ranked *order_by(const void *items, size_t count, size_t item_bytes, size_t key_offset);
+
+/* Moves the items themselves into that order. If memory is short it returns false, and leaves them as they were. */
+bool sort_by(void *items, size_t count, size_t item_bytes, size_t key_offset);

@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* The length of the UTF-8 character at `text`, or 0 if there is none. libc's decoder depends on the locale. */
-static int decode(const char *text, uint32_t *character)
+ALWAYS_INLINE int decode(const char *text, uint32_t *character)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
     const uint8_t *bytes = (const uint8_t *)text;

@@ -382,7 +382,8 @@ bool block_pool_start(struct block_pool *pool, const struct capture_header *head
     growth.fewest_blocks = 0;
     if (!capture_file_start(&pool->file, header, growth))
         return false;
-    add_spares(pool, 1);
+    /* For the first writer, and for the consumer's own records. */
+    add_spares(pool, 2);
     return true;
 }
 

@@ -17,6 +17,7 @@
 #include <string.h>
 
 #define LOADER_NAME "libOpenCL.so.1"
+#define DRIVER_SYMBOL "clIcdGetPlatformIDsKHR"
 
 struct loader {
     char *_Atomic path;
@@ -43,7 +44,7 @@ void *global_function(const char *name)
     /* A library in front of us passes calls on to us, unless it is a driver, as Oclgrind's is. */
     void *first = dlsym(dlopen(NULL, RTLD_LAZY), name);
     struct library front;
-    if (first && library_at(first, &front) && library_function(&front, "clIcdGetPlatformIDsKHR"))
+    if (first && library_at(first, &front) && library_function(&front, DRIVER_SYMBOL))
         return first;
     void *found = dlsym(RTLD_NEXT, name);
     dlerror();
@@ -149,10 +150,13 @@ static void resolve(const struct loader *loader, union dispatch *table)
 {
     /* It is never closed, since we go on calling it from our own thread. Its plug-in stays free to unload. */
     void *library = loader->path ? dlopen(loader->path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    /* Looking in front of us for each function takes three times as long, and finds something only in a driver. */
+    bool looks_in_front = loader == &global && dlsym(dlopen(NULL, RTLD_LAZY), DRIVER_SYMBOL);
+    library = loader == &global ? RTLD_NEXT : library;
     for (int api = 0; api < LOADER_API_COUNT; api++)
-        table->functions[api] = loader == &global ? global_function(api_name(api))
-                                : library         ? dlsym(library, api_name(api))
-                                                  : NULL;
+        table->functions[api] = looks_in_front ? global_function(api_name(api))
+                                : library      ? dlsym(library, api_name(api))
+                                               : NULL;
     if (table->clGetPlatformIDs) {
         pin_library(table->clGetPlatformIDs);
         bypass_note_reached(table->clGetPlatformIDs);

@@ -25,8 +25,12 @@ static EARLY struct {
 static struct message {
     _Atomic uint64_t turn; /* FREE, TAKEN, or from there on its place in the order of posting */
     const char *text;
-    char raw[LINE_BYTES], line[LINE_BYTES];
 } messages[MAX_WAITING];
+
+/* Apart from the messages, so that looking through those touches one page and not many. */
+static struct room {
+    char raw[LINE_BYTES], line[LINE_BYTES];
+} rooms[MAX_WAITING];
 static _Atomic uint64_t posted;
 static THREAD_LOCAL bool deferred;
 
@@ -67,14 +71,15 @@ void notice(const char *format, ...)
     struct message *message = take_message();
     if (!message)
         return;
+    struct room *room = &rooms[message - messages];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message->raw, LINE_BYTES, format, arguments);
+    vsnprintf(room->raw, LINE_BYTES, format, arguments);
     va_end(arguments);
-    char *text = stpcpy(message->line, prefix);
-    text_for_terminal(text, LINE_BYTES - sizeof prefix, message->raw, LINE_BYTES);
+    char *text = stpcpy(room->line, prefix);
+    text_for_terminal(text, LINE_BYTES - sizeof prefix, room->raw, LINE_BYTES);
     memcpy(text + strlen(text), "\n", 2);
-    post(message, message->line);
+    post(message, room->line);
     notice_flush();
 }
 

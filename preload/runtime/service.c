@@ -103,6 +103,8 @@ static void *serve(void *unused)
     sessions_yield_lock();
     service.has_own_table = take_own_table();
     notice_defer();
+    /* The program may take this core back for milliseconds, and should have the fast clock meanwhile. */
+    clock_calibrate();
     semaphore_post(&service.started);
     thread_never_waits();
     for (;;) {

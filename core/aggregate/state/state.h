@@ -30,6 +30,13 @@ struct command {
 };
 typedef LIST(struct command) command_list;
 
+/* One of the first commands, which the profile lists. It has room to become its event, since fresh memory is slow. */
+union listed_command {
+    struct command command;
+    struct event event;
+};
+_Static_assert(sizeof(union listed_command) == sizeof(struct event), "a list of these becomes a list of events");
+
 /* A launch for which some drivers compile the kernel, such as the first at a work size. Beyond the flags of a record.
  */
 enum { COMMAND_MAY_COMPILE = 1 << 16 };
@@ -205,7 +212,8 @@ struct aggregator {
     LIST(struct snapshot_state) snapshots;
     LIST(struct counted_totals) totals;
     LIST(int64_t) build_hashes;
-    command_list slots, events;
+    command_list slots;
+    LIST(union listed_command) events;
     struct call_history calls;
     struct health_state health;
     struct data_flow flow;

@@ -21,6 +21,14 @@ Test(order, is_sorted_and_stable_for_any_number_of_interleaved_queues)
             cr_assert(at->index < count && at->key == keys[at->index]);
             cr_assert(!i || at[-1].key < at->key || (at[-1].key == at->key && at[-1].index < at->index));
         }
+        struct item {
+            int64_t index, key;
+        } items[MOST];
+        for (size_t i = 0; i < count; i++)
+            items[i] = (struct item){(int64_t)i, keys[i]};
+        cr_assert(sort_by(items, count, sizeof *items, offsetof(struct item, key)));
+        for (size_t i = 0; i < count; i++)
+            cr_assert(items[i].index == (int64_t)order[i].index && items[i].key == order[i].key);
         free(order);
     }
 }
