@@ -2,6 +2,7 @@
 #include "core/aggregate/events.h"
 #include "core/aggregate/idle_attribution.h"
 #include "core/aggregate/operation_rows.h"
+#include "core/aggregate/state/stats_batch.h"
 
 enum { THREADS_STARTING_AT_ONCE = 4096 };
 
@@ -15,6 +16,7 @@ static void count_launch(struct aggregator *aggregator, struct operation_state *
                          struct command *command)
 {
     aggregator->launches++;
+    stats_batch_expect(aggregator, command);
     struct shape_state *shape = list_at(&kernel->shapes, kernel->last_shape);
     if (unlikely(!shape || !has_sizes(&shape->result, detail))) {
         kernel->last_shape = operation_find_shape(aggregator, kernel, detail);

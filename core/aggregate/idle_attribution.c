@@ -411,6 +411,7 @@ static void attribute_timed(struct pass *pass, const struct command *command, st
     struct aggregator *aggregator = pass->aggregator;
     struct device_state *device = pass->device;
     int64_t times[TIME_COUNT];
+    stats_batch_expect(aggregator, command);
     clock_map_apply_to_span(&device->clock, &device->line, &command->host_view, command->times, times);
     if (!operation->first_start_ns)
         operation->first_start_ns = times[START];

@@ -1,10 +1,15 @@
 #include "core/base/list.h"
 
+enum { FIRST_BYTES = 128 };
+
 bool list_make_room(struct list *list, size_t item_bytes, size_t count)
 {
     if (count <= list->capacity)
         return true;
     size_t capacity = count > 2 * list->capacity ? count : 2 * list->capacity;
+    /* Small lists skip their first few steps. */
+    if (capacity < FIRST_BYTES / item_bytes)
+        capacity = FIRST_BYTES / item_bytes;
     char *items = reallocarray(list->items, capacity, item_bytes);
     if (!items)
         return false;

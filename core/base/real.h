@@ -23,8 +23,9 @@ static inline double real_log(double value)
 static inline double real_exp(double power)
 {
     double x = (power < -700 ? -700 : power > 700 ? 700 : power) / 4096, sum = 1;
+#pragma GCC unroll 10
     for (int term = 10; term > 0; term--)
-        sum = 1 + sum * x / term;
+        sum = 1 + sum * (x * (1.0 / term));
     for (int i = 0; i < 12; i++)
         sum *= sum;
     return sum;

@@ -41,8 +41,15 @@ bool stats_count_bucket(struct stats *stats, int64_t bucket, int64_t count)
 
 static void count_samples(struct stats *into, const struct stats *from)
 {
+    int64_t least = INT64_MAX, most = 0;
+    list_each(sample, &from->samples) {
+        least = min64(least, max64(*sample, 0));
+        most = max64(most, *sample);
+    }
+    if (least > most || !stats_count_bucket(into, bucket_of(least), 0) || !stats_count_bucket(into, bucket_of(most), 0))
+        return;
     list_each(sample, &from->samples)
-        stats_count_bucket(into, bucket_of(max64(*sample, 0)), 1);
+        into->buckets.items[bucket_of(max64(*sample, 0)) - into->first_bucket]++;
 }
 
 static double mean_of_seen(const struct stats *stats)

@@ -8,6 +8,11 @@
 
 static void add_real(struct line *line, double real)
 {
+    /* Many are whole, and those are written ten times as fast as integers. */
+    if (real > 0 && real < 1e15 && real == (double)(int64_t)real) {
+        line_add_number(line, (int64_t)real, "null");
+        return;
+    }
     char text[32] = "null";
     if (isfinite(real))
         strfromd(text, sizeof text, "%.15g", real);

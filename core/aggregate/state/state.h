@@ -109,9 +109,9 @@ struct device_state {
 };
 
 struct shape_state {
+    int64_t builds_seen; /* how many programs had been built by its latest launch */
     struct shape result;
     struct watch watch;
-    int64_t builds_seen; /* how many programs had been built by its latest launch */
 };
 
 struct weighted_sum {

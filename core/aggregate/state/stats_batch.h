@@ -17,7 +17,17 @@ struct operation_stats *operation_stats(struct operation_state *operation);
 /* A kernel's only work size has no statistics of its own, since they would be the kernel's. This gives it a copy. */
 bool stats_batch_fill_lone_shape(struct operation_state *kernel);
 
-void stats_batch_put_off(struct operation_state *kernel, struct batched_launch launch);
+/* Gives the kernel's batch room for another launch. False if memory is short. */
+bool stats_batch_make_room(struct operation_state *kernel);
+
+void stats_batch_fetch_ahead(const operation_state_list *kernels, size_t row);
+
+/* Call it some time before a launch of this kernel is counted or watched. */
+ALWAYS_INLINE void stats_batch_expect(const struct aggregator *aggregator, const struct command *launch)
+{
+    if (unlikely(aggregator->shapes > CACHED_SHAPES) && launch->kind == KIND_KERNEL)
+        stats_batch_fetch_ahead(&aggregator->operations[KIND_KERNEL], (size_t)launch->row);
+}
 
 ALWAYS_INLINE void stats_batch_add_now(struct operation_state *operation, struct batched_launch launch)
 {
@@ -33,6 +43,14 @@ ALWAYS_INLINE void stats_batch_add_now(struct operation_state *operation, struct
         stats_add(&stats->wait_ns, launch.wait_ns);
     if (operation->shapes.count > 1 && (size_t)launch.shape < operation->shapes.count)
         stats_add(&operation->shapes.items[launch.shape].result.time_ns, launch.duration_ns);
+}
+
+ALWAYS_INLINE void stats_batch_put_off(struct operation_state *kernel, struct batched_launch launch)
+{
+    if (likely(kernel->batch.count < kernel->batch.capacity) || stats_batch_make_room(kernel))
+        kernel->batch.items[kernel->batch.count++] = launch;
+    else
+        stats_batch_add_now(kernel, launch);
 }
 
 /* Counts a command that was timed. */
