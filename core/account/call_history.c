@@ -28,7 +28,7 @@ static int64_t flaws_of_call(struct call_history *history, const struct timed_ca
 }
 
 /* Ends the open run, whose calls then count as time inside OpenCL. */
-static bool close_run(struct call_history *history)
+ALWAYS_INLINE bool close_run(struct call_history *history)
 {
     struct call_span *run = history->run_until_ns ? list_last(&history->spans) : NULL;
     /* Its first call stands for all of them, which spares the others a look-up. */
@@ -38,34 +38,41 @@ static bool close_run(struct call_history *history)
     return !run || interval_set_add(&history->in_calls, (struct interval){run->start_ns, run->end_ns, run->between_ns});
 }
 
-static bool add_span(struct call_history *history, struct call_span span)
+/* Member by member, since a copy of a struct that was just filled stalls the processor. NULL if memory is short. */
+ALWAYS_INLINE struct call_span *add_span(struct call_history *history, int64_t start_ns, int64_t end_ns)
 {
-    struct call_span *added = close_run(history) ? list_push(&history->spans) : NULL;
-    if (added)
-        *added = span;
-    return added;
+    struct call_span *span = close_run(history) ? list_push(&history->spans) : NULL;
+    if (unlikely(!span))
+        return NULL;
+    int64_t free_ns = history->spans.count > 1 ? span[-1].end_ns : history->begin_ns;
+    span->start_ns = max64(start_ns, free_ns);
+    span->end_ns = max64(end_ns, free_ns);
+    span->cause_before = cause_outside_calls(history);
+    span->between_ns = span->cause = span->upload_row = span->flaws = span->avoidable_ns = 0;
+    span->first = span->latest = (struct call_place){0};
+    return span;
 }
 
-bool call_history_add(struct call_history *history, struct timed_call call, int64_t session_begin_ns)
+bool call_history_add(struct call_history *history, const struct timed_call *call, int64_t session_begin_ns)
 {
-    const struct call_span *last = list_last(&history->spans);
-    int64_t free_ns = last ? last->end_ns : history->begin_ns, start_ns = call.end_ns - call.duration_ns;
-    bool trivial = call.duration_ns < TRIVIAL_NS;
-    struct call_span span = {max64(start_ns, free_ns), max64(call.end_ns, free_ns), 0,
-                             trivial ? IDLE_API : cause_of_call(&call), cause_outside_calls(history)};
-    span.flaws = flaws_of_call(history, &call);
-    span.avoidable_ns = span.flaws ? span.end_ns - span.start_ns : 0;
-    if (call.place.site || call.enqueues || span.cause != IDLE_API)
-        span.first = call.place;
-    span.latest = span.first.api_plus_one || !last ? span.first : last->latest;
-    history->waiting_ns += span.cause == IDLE_ROUND_TRIP ? call.duration_ns : 0;
-    if (!add_span(history, span))
+    int64_t start_ns = call->end_ns - call->duration_ns;
+    struct call_span *span = add_span(history, start_ns, call->end_ns);
+    if (unlikely(!span))
         return false;
+    bool trivial = call->duration_ns < TRIVIAL_NS;
+    span->cause = trivial ? IDLE_API : cause_of_call(call);
+    span->flaws = flaws_of_call(history, call);
+    span->avoidable_ns = span->flaws ? span->end_ns - span->start_ns : 0;
+    if (call->place.site || call->enqueues || span->cause != IDLE_API)
+        span->first = span->latest = (struct call_place){call->place.api_plus_one, call->place.site, call->place.scope};
+    else if (history->spans.count > 1)
+        span->latest = span[-1].latest;
+    history->waiting_ns += span->cause == IDLE_ROUND_TRIP ? call->duration_ns : 0;
     if (trivial)
-        history->run_until_ns = span.start_ns + LONGEST_RUN_NS;
+        history->run_until_ns = span->start_ns + LONGEST_RUN_NS;
     return trivial ||
            interval_set_add(&history->in_calls,
-                            (struct interval){min64(max64(start_ns, session_begin_ns), call.end_ns), call.end_ns});
+                            (struct interval){min64(max64(start_ns, session_begin_ns), call->end_ns), call->end_ns});
 }
 
 struct call_span *call_history_blame(struct call_history *history, enum api_role role, int64_t flaws)
@@ -84,9 +91,7 @@ struct call_span *call_history_blame(struct call_history *history, enum api_role
 
 bool call_history_mark(struct call_history *history, int64_t time_ns)
 {
-    const struct call_span *last = list_last(&history->spans);
-    time_ns = max64(time_ns, last ? last->end_ns : history->begin_ns);
-    return add_span(history, (struct call_span){time_ns, time_ns, .cause_before = cause_outside_calls(history)});
+    return add_span(history, time_ns, time_ns);
 }
 
 bool call_history_note_maps(struct call_history *history, const struct detail *detail)

@@ -51,7 +51,7 @@ struct call_history {
     int64_t build_flaws, creation_flaws; /* of the latest such calls; releasing what they made goes with them */
 };
 
-/* Passed by value, so that the record that it came from can stay in registers. */
+/* A copy, so that the record that it came from can stay in registers. */
 struct timed_call {
     int64_t end_ns, duration_ns;
     struct call_place place;
@@ -81,7 +81,7 @@ ALWAYS_INLINE bool call_history_extend_run(struct call_history *history, int64_t
     return true;
 }
 
-bool call_history_add(struct call_history *history, struct timed_call call, int64_t session_begin_ns);
+bool call_history_add(struct call_history *history, const struct timed_call *call, int64_t session_begin_ns);
 
 /* Says which fixes would do away with the latest call that builds, or that creates. Returns its span, or NULL. */
 struct call_span *call_history_blame(struct call_history *history, enum api_role role, int64_t flaws);

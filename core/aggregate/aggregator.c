@@ -57,8 +57,11 @@ static bool sets_argument(int64_t api)
 
 ALWAYS_INLINE void add_to_history(struct aggregator *aggregator, struct timed_call call)
 {
-    if (!call_history_extend_run(&aggregator->calls, call.end_ns, call.duration_ns, call.place))
-        host_history_add_call(aggregator, call);
+    if (call_history_extend_run(&aggregator->calls, call.end_ns, call.duration_ns, call.place))
+        return;
+    /* With no pointer to `call` itself, that stays in registers. */
+    struct timed_call copy = call;
+    host_history_add_call(aggregator, &copy);
 }
 
 ALWAYS_INLINE void take_call(struct aggregator *aggregator, const struct record *record)
@@ -110,12 +113,11 @@ static bool take_scope(struct aggregator *aggregator, const struct record *recor
 
     if (state->parent != TIMER_PARENT)
         return true;
-    struct command *event = events_count(aggregator),
-                   own = {.kind = KIND_USER,
-                          .outcome = OUTCOME_SUCCEEDED,
-                          .row = (int32_t)record->ended_scope - 1,
-                          .thread = (int32_t)record->thread,
-                          .host_view = {start_ns, record->time_ns, record->time_ns}};
+    struct command *event = events_count(aggregator), own = {.kind = KIND_USER,
+                                                             .outcome = OUTCOME_SUCCEEDED,
+                                                             .row = (int32_t)record->ended_scope - 1,
+                                                             .thread = (int32_t)record->thread,
+                                                             .host_view = {start_ns, record->time_ns, record->time_ns}};
     if (event)
         *event = own;
     if (aggregator->listener)

@@ -363,9 +363,9 @@ static bool count_open_call(struct aggregator *aggregator, const struct record *
                                   .blocked_ns = since_ns ? blocked_ns : UNMEASURED};
     if (since_ns && aggregator_follows_host(aggregator))
         host_history_add_call(aggregator,
-                              (struct timed_call){record->time_ns,
-                                                  clamp64(record->time_ns - aggregator->begin_ns, 0, blocked_ns),
-                                                  {(int32_t)api + 1}});
+                              &(struct timed_call){record->time_ns,
+                                                   clamp64(record->time_ns - aggregator->begin_ns, 0, blocked_ns),
+                                                   {(int32_t)api + 1}});
     return true;
 }
 
@@ -374,10 +374,11 @@ static bool count_polling(struct aggregator *aggregator, const struct record *re
 {
     int64_t duration_ns = min64(record->fact.polling.duration_ns, record->time_ns - aggregator->begin_ns);
     if (duration_ns > 0 && aggregator->profile.session.options.detailed && aggregator_follows_host(aggregator))
-        host_history_add_call(aggregator, (struct timed_call){record->time_ns,
-                                                              duration_ns,
-                                                              {API_clGetEventInfo + 1, .scope = (int32_t)record->scope},
-                                                              .blocks = true});
+        host_history_add_call(aggregator,
+                              &(struct timed_call){record->time_ns,
+                                                   duration_ns,
+                                                   {API_clGetEventInfo + 1, .scope = (int32_t)record->scope},
+                                                   .blocks = true});
     return true;
 }
 

@@ -53,13 +53,13 @@ void host_history_add_own_work(struct aggregator *aggregator, struct own_span sp
         aggregator_out_of_memory(aggregator);
 }
 
-void host_history_add_call(struct aggregator *aggregator, struct timed_call call)
+void host_history_add_call(struct aggregator *aggregator, const struct timed_call *call)
 {
     int64_t waiting_ns = aggregator->calls.waiting_ns;
     if (!call_history_add(history_with_room(aggregator), call, aggregator->begin_ns))
         aggregator_out_of_memory(aggregator);
     if (aggregator->calls.waiting_ns > waiting_ns)
-        host_threads_add_wait(&aggregator->threads, call.thread, call.duration_ns);
+        host_threads_add_wait(&aggregator->threads, call->thread, call->duration_ns);
 }
 
 void host_history_mark(struct aggregator *aggregator, int64_t time_ns)

@@ -7,7 +7,7 @@
 #include "core/aggregate/state/state.h"
 
 /* As call_history_add() and call_history_mark(). The history is bounded, so these use up its older half when full. */
-void host_history_add_call(struct aggregator *aggregator, struct timed_call call);
+void host_history_add_call(struct aggregator *aggregator, const struct timed_call *call);
 void host_history_mark(struct aggregator *aggregator, int64_t time_ns);
 
 /* As call_history_add_own(). */

@@ -13,13 +13,13 @@
 #include <string.h>
 
 enum field_type {
-    FIELD_INT,    /* int64_t */
-    FIELD_SMALL,  /* int32_t, for working state only */
-    FIELD_TIME,   /* int64_t: nanoseconds since 1970 */
-    FIELD_ENUM,   /* int64_t: an index into `names` */
-    FIELD_INTS,   /* int64_t[length], with one of `names` each */
-    FIELD_REAL,   /* double */
-    FIELD_BOOL,   /* bool */
+    FIELD_INT,   /* int64_t */
+    FIELD_SMALL, /* int32_t, for working state only */
+    FIELD_TIME,  /* int64_t: nanoseconds since 1970 */
+    FIELD_ENUM,  /* int64_t: an index into `names` */
+    FIELD_INTS,  /* int64_t[length], with one of `names` each */
+    FIELD_REAL,  /* double */
+    FIELD_BOOL,  /* bool */
     /* Only those from here on can own memory. */
     FIELD_TEXT,   /* char *: valid UTF-8 on the heap, or NULL */
     FIELD_OBJECT, /* a struct with `layout` */

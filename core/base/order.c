@@ -55,13 +55,18 @@ static void deal_piles(struct ranked *to, struct ranked *from, size_t count)
         to[starts[from[i].index]++] = (struct ranked){from[i].key, i};
 }
 
+static int64_t key_of(const void *items, size_t index, size_t item_bytes, size_t key_offset)
+{
+    return *(const int64_t *)((const char *)items + index * item_bytes + key_offset);
+}
+
 struct ranked *order_by(const void *items, size_t count, size_t item_bytes, size_t key_offset)
 {
     struct ranked *order = reallocarray(NULL, 2 * count + 1, sizeof *order);
     if (!order)
         return NULL;
     for (size_t i = 0; i < count; i++)
-        order[i] = (struct ranked){*(const int64_t *)((const char *)items + i * item_bytes + key_offset), i};
+        order[i] = (struct ranked){key_of(items, i, item_bytes, key_offset), i};
     if (run_end(order, order + count) == order + count)
         return order;
     struct ranked *from = order + count, *to = order;
@@ -77,6 +82,12 @@ struct ranked *order_by(const void *items, size_t count, size_t item_bytes, size
 
 bool sort_by(void *items, size_t count, size_t item_bytes, size_t key_offset)
 {
+    size_t sorted = 1;
+    while (sorted < count &&
+           key_of(items, sorted - 1, item_bytes, key_offset) <= key_of(items, sorted, item_bytes, key_offset))
+        sorted++;
+    if (sorted >= count)
+        return true;
     struct ranked *order = order_by(items, count, item_bytes, key_offset);
     char *bytes = items, *displaced = order ? malloc(item_bytes) : NULL;
     bool sorts = displaced;

@@ -2,7 +2,6 @@
 
 #include "core/base/text.h"
 
-#include <endian.h>
 #include <stdlib.h>
 
 void line_flush(struct line *line)
@@ -17,50 +16,22 @@ void line_add_long(struct line *line, const char *text, size_t length)
     fwrite_unlocked(text, 1, length, line->out);
 }
 
-/* The eight digits of a number below 10^8, one to a byte with the first lowest. Each step halves all groups at once. */
-ALWAYS_INLINE uint64_t spread_digits(uint64_t number)
-{
-    uint64_t fours = number / 10000 | number % 10000 << 32;
-    uint64_t hundreds = fours * 10486 >> 20 & 0x7f0000007f;
-    uint64_t twos = hundreds | (fours - hundreds * 100) << 16;
-    uint64_t tens = twos * 103 >> 10 & 0x000f000f000f000f;
-    return tens | (twos - tens * 10) << 8;
-}
-
-/*
- * Writes up to 7 bytes past the digits. In a profiled run of 10,000 launches, a loop over the digits takes 8% more
- * instructions, sprintf() 100% more, and doing without the case of a single digit 4% more.
- */
-static char *put_digits(char *out, uint64_t number)
-{
-    const uint64_t eight_digits = 100000000;
-    if (number < 10) {
-        *out = (char)('0' + number);
-        return out + 1;
-    }
-    bool is_first_group = number < eight_digits;
-    if (!is_first_group)
-        out = put_digits(out, number / eight_digits);
-    uint64_t digits = spread_digits(is_first_group ? number : number % eight_digits);
-    int leading_zeros = is_first_group ? __builtin_ctzll(digits) / 8 : 0;
-    digits = htole64((digits | 0x3030303030303030) >> 8 * leading_zeros);
-    memcpy(out, &digits, sizeof digits);
-    return out + 8 - leading_zeros;
-}
-
 void line_add_number(struct line *line, int64_t number, const char *unmeasured)
 {
-    enum { ROOM = 32 };
-    if (unlikely(number == UNMEASURED)) {
+    if (unlikely(number == UNMEASURED))
         line_add(line, unmeasured);
-        return;
+    else
+        line->at = put_number(line_room(line, NUMBER_BYTES), number);
+}
+
+char *put_long_number(char *out, int64_t number)
+{
+    if (number < 0) {
+        *out = '-';
+        return put_number(out + 1, -number);
     }
-    char *out = line_room(line, ROOM);
-    if (unlikely(number < 0)) {
-        *out++ = '-';
-        number = -number;
-    }
-    line->at = put_digits(out, (uint64_t)number);
+    out = put_number(out, number / NINE_DIGITS);
+    return put_spread_digits(out, spread_digits((uint64_t)number % NINE_DIGITS), 0);
 }
 
 static void add_escaped(struct line *line, char byte)
@@ -75,6 +46,9 @@ static void add_escaped(struct line *line, char byte)
     line_add(line, byte == '<' ? "\\u003c" : escape);
 }
 
+static const bool is_plain[UINT8_MAX + 1] = {
+    [' ' ... '"' - 1] = true, ['"' + 1 ... '<' - 1] = true, ['<' + 1 ... '\\' - 1] = true, ['\\' + 1 ... '~'] = true};
+
 void line_add_json_text(struct line *line, const char *text)
 {
     if (!text) {
@@ -88,7 +62,7 @@ void line_add_json_text(struct line *line, const char *text)
     char *out = line->at, *end = line->bytes + sizeof line->bytes - 1;
     const char *at = text;
     if (out < end)
-        for (*out++ = '"'; out < end && *at >= ' ' && *at <= '~' && *at != '"' && *at != '\\' && *at != '<'; at++)
+        for (*out++ = '"'; out < end && is_plain[(uint8_t)*at]; at++)
             *out++ = *at;
     if (likely(!*at && out < end)) {
         *out++ = '"';

@@ -19,13 +19,18 @@ static void add_real(struct line *line, double real)
     line_add(line, text);
 }
 
+ALWAYS_INLINE char *put_number_or_null(char *out, int64_t number)
+{
+    return likely(number != UNMEASURED) ? put_number(out, number) : mempcpy(out, "null", 4);
+}
+
 static void add_numbers(struct line *line, const int64_t *numbers, size_t count)
 {
     line_add(line, "[");
     for (size_t i = 0; i < count; i++) {
-        if (i)
-            line_add(line, ",");
-        line_add_number(line, numbers[i], "null");
+        char *out = line_room(line, NUMBER_BYTES + 1);
+        *out = ',';
+        line->at = put_number_or_null(out + (i > 0), numbers[i]);
     }
     line_add(line, "]");
 }
@@ -42,13 +47,17 @@ void line_add_sizes(struct line *line, const struct sizes *sizes)
  * `name` is one of ours, which needs no escapes. With line_add() for each piece, a profiled run of 10,000 launches
  * takes 7% more instructions.
  */
-ALWAYS_INLINE void add_sized_key(struct line *line, bool first, const char *name, size_t length)
+ALWAYS_INLINE char *put_key(char *out, bool first, const char *name, size_t length)
 {
-    char *out = line_room(line, length + strlen(",\"\":"));
     *out = ',';
     out += !first;
     *out++ = '"';
-    line->at = mempcpy(mempcpy(out, name, length), "\":", 2);
+    return mempcpy(mempcpy(out, name, length), "\":", 2);
+}
+
+ALWAYS_INLINE void add_sized_key(struct line *line, bool first, const char *name, size_t length)
+{
+    line->at = put_key(line_room(line, length + strlen(",\"\":")), first, name, length);
 }
 
 ALWAYS_INLINE void add_key(struct line *line, bool first, const char *name)
@@ -180,32 +189,38 @@ void line_add_member(struct line *line, const struct field *field, const void *m
     }
 }
 
+ALWAYS_INLINE char *put_named_number(char *out, const char *name, int64_t number)
+{
+    return put_number_or_null(put_key(out, false, name, strlen(name)), number);
+}
+
 /*
  * The members of event_layout, without those that this kind of event lacks. Going by the layout costs a profiled run of
  * 10,000 launches 14% more instructions.
  */
 static void add_event(struct line *line, const struct event *event)
 {
+    enum { MOST_NUMBERS = 12, KEY_BYTES = 16 };
     line_add(line, "{\"kind\":");
     line_add_json_text(line, kind_names[event->kind]);
     line_add(line, ",\"name\":");
     line_add_json_text(line, event->name);
     line_add(line, ",\"status\":");
     line_add_json_text(line, outcome_names[event->status]);
+    char *out = line_room(line, (size_t)MOST_NUMBERS * (KEY_BYTES + NUMBER_BYTES));
     if (event->error != UNMEASURED)
-        add_named_number(line, false, "error", event->error);
-    add_named_number(line, false, "pid", event->pid);
-    add_named_number(line, false, "device", event->device);
-    add_named_number(line, false, "queue", event->queue);
-    add_named_number(line, false, "thread", event->thread);
-    add_named_number(line, false, "call_ns", event->call_ns);
-    add_named_number(line, false, "return_ns", event->return_ns);
-    add_named_number(line, false, "queued_ns", event->times[QUEUED]);
-    add_named_number(line, false, "submit_ns", event->times[SUBMIT]);
-    add_named_number(line, false, "start_ns", event->times[START]);
-    add_named_number(line, false, "end_ns", event->times[END]);
-    if (event->bytes != UNMEASURED)
-        add_named_number(line, false, "bytes", event->bytes);
+        out = put_named_number(out, "error", event->error);
+    out = put_named_number(out, "pid", event->pid);
+    out = put_named_number(out, "device", event->device);
+    out = put_named_number(out, "queue", event->queue);
+    out = put_named_number(out, "thread", event->thread);
+    out = put_named_number(out, "call_ns", event->call_ns);
+    out = put_named_number(out, "return_ns", event->return_ns);
+    out = put_named_number(out, "queued_ns", event->times[QUEUED]);
+    out = put_named_number(out, "submit_ns", event->times[SUBMIT]);
+    out = put_named_number(out, "start_ns", event->times[START]);
+    out = put_named_number(out, "end_ns", event->times[END]);
+    line->at = event->bytes != UNMEASURED ? put_named_number(out, "bytes", event->bytes) : out;
     if (event->global.count) {
         add_key(line, false, "global_size");
         line_add_sizes(line, &event->global);

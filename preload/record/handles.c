@@ -56,7 +56,7 @@ void *handles_new(struct handles *table)
         return NULL;
     }
     table->free = record->next_free;
-    record->references = 1;
+    store_relaxed(&record->references, 1);
     return record;
 }
 
@@ -89,7 +89,9 @@ void handles_remove(struct handles *table, struct handle *record)
     struct handle_slots *slots = table->slots;
     if (handles_probe(table, record->key) != record)
         return;
-    table->version++;
+    /* Each release orders the odd version before a change, and the last orders all changes before the even one. */
+    unsigned version = load_relaxed(&table->version);
+    store_relaxed(&table->version, version + 1);
     uint64_t hole = handle_hash(record->key);
     while (slots->records[hole & slots->mask] != record)
         hole++;
@@ -97,12 +99,12 @@ void handles_remove(struct handles *table, struct handle *record)
     struct handle *later;
     for (uint64_t at = hole + 1; (later = slots->records[at & slots->mask]); at++)
         if (((at - handle_hash(later->key)) & slots->mask) >= at - hole) {
-            slots->records[hole & slots->mask] = later;
+            store_release(&slots->records[hole & slots->mask], later);
             hole = at;
         }
-    slots->records[hole & slots->mask] = NULL;
-    record->key = NULL;
-    table->version++;
+    store_release(&slots->records[hole & slots->mask], NULL);
+    store_release(&record->key, NULL);
+    store_release(&table->version, version + 2);
     table->count--;
     record->next_free = table->free;
     table->free = record;
