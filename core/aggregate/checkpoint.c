@@ -238,13 +238,14 @@ bool aggregator_note_standing(const struct aggregator *aggregator, struct standi
         whole &= list_add(&standing->totals, *row) != NULL;
     list_each(objects, &aggregator->health.objects)
         whole &= list_add(&standing->live_objects, objects->live) != NULL;
-    for (size_t slot = 1; whole && slot < aggregator->slots.count; slot++) {
-        if (aggregator->slots.items[slot].flight == SLOT_FREE)
-            continue;
-        int64_t *word = list_reach(&standing->taken_slots, slot / SLOTS_PER_WORD);
-        whole = word;
+    for (size_t first = 0; whole && first < aggregator->slots.count; first += SLOTS_PER_WORD) {
+        uint64_t taken = 0;
+        for (size_t slot = first ? first : 1; slot < first + SLOTS_PER_WORD && slot < aggregator->slots.count; slot++)
+            taken |= (uint64_t)(aggregator->slots.items[slot].flight != SLOT_FREE) << (slot - first);
+        int64_t *word = taken ? list_reach(&standing->taken_slots, first / SLOTS_PER_WORD) : NULL;
+        whole = word || !taken;
         if (word)
-            *word |= (int64_t)(UINT64_C(1) << slot % SLOTS_PER_WORD);
+            *word = (int64_t)taken;
     }
     return whole;
 }

@@ -39,11 +39,6 @@ struct input get_rare_body(struct input input, uint64_t kind, struct record *rec
         record->duration_ns = get_duration(&input);
         record->inner_ns = get_duration(&input);
         record->ended_scope = (int64_t)take_unsigned(&input);
-    } else if (kind == RECORD_FAILED) {
-        record->kind = RECORD_DONE;
-        record->slot = (int64_t)take_unsigned(&input);
-        record->status = take_signed(&input);
-        input.bad |= !record->status;
     } else if (kind == RECORD_VERSION1_FACT && input.at < input.end) {
         record->kind = RECORD_FACT;
         record->piece.offset = 0;

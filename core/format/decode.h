@@ -86,10 +86,20 @@ ALWAYS_INLINE void get_call(struct input *input, struct record *record)
     record->kind = record->api < API_COUNT ? RECORD_CALL : RECORD_UNKNOWN;
 }
 
-ALWAYS_INLINE void get_done(struct input *input, const struct codec *codec, struct record *record)
+static inline bool is_end_of_command(struct head head)
+{
+    return head.kind == RECORD_DONE || head.kind == RECORD_FAILED;
+}
+
+ALWAYS_INLINE void get_end(struct input *input, const struct codec *codec, struct head head, struct record *record)
 {
     record->kind = RECORD_DONE;
     record->slot = (int64_t)take_unsigned(input);
+    if (unlikely(head.kind == RECORD_FAILED)) {
+        record->status = take_signed(input);
+        input->bad |= !record->status;
+        return;
+    }
     record->status = 0;
     int64_t time = record->times[QUEUED] = codec->queued_ns + take_signed(input);
 #pragma GCC unroll 4
@@ -115,8 +125,8 @@ ALWAYS_INLINE bool get_body(struct input *input, struct codec *codec, struct hea
         get_call(input, record);
     } else if (head.kind == RECORD_COMMAND) {
         get_command(input, codec, record);
-    } else if (head.kind == RECORD_DONE) {
-        get_done(input, codec, record);
+    } else if (is_end_of_command(head)) {
+        get_end(input, codec, head, record);
     } else {
         *input = get_rare_body(*input, head.kind, record);
     }

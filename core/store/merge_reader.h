@@ -138,7 +138,7 @@ ALWAYS_INLINE bool merge_reader_log(struct merge_reader *reader, struct cursor *
         bool taken = head.kind - RECORD_PLAIN_CALL < API_COUNT
                          ? merge_reader_offer(reader, cursor, handler, input, head)
                      : head.kind == RECORD_COMMAND ? merge_reader_offer(reader, cursor, handler, input, head)
-                     : head.kind == RECORD_DONE    ? merge_reader_offer(reader, cursor, handler, input, head)
+                     : is_end_of_command(head)     ? merge_reader_offer(reader, cursor, handler, input, head)
                      : head.kind == RECORD_CALL    ? merge_reader_offer(reader, cursor, handler, input, head)
                                                    : merge_reader_step(reader, cursor, handler);
         // NOLINTEND(bugprone-branch-clone,misc-redundant-expression)

@@ -57,10 +57,15 @@ static unsigned give_up_oldest(struct thread *thread, struct pending_list *list,
     return count;
 }
 
+static int64_t count_held(const struct thread *thread)
+{
+    return thread->commands_pushed - load_relaxed(&thread->commands_recorded);
+}
+
 /* How many of this list's commands its owner should be rid of. Only a list with more than its share gives any. */
 static int64_t excess_of(const struct thread *thread, const struct pending_list *list, unsigned removed)
 {
-    int64_t over = thread->commands_pushed - load_relaxed(&thread->commands_recorded) - removed - MAX_HELD;
+    int64_t over = count_held(thread) - removed - MAX_HELD;
     return likely(over <= 0) ? 0
                              : min64(over, (int64_t)(pending_count(list) - removed) - MAX_HELD / thread->list_count);
 }
@@ -99,14 +104,25 @@ static void visit_queue(struct queue *queue, const struct policy *policy)
         visit(this_thread, list, policy, ALL);
 }
 
+static unsigned pushes_until_next_look(const struct thread *thread, const struct pending_list *list)
+{
+    if (may_ask_about_any(list->queue))
+        return pending_count(list) ? PUSHES_WHILE_DEVICE_LAGS : PUSHES_WHILE_DEVICE_KEEPS_UP;
+    /*
+     * Given up one by one, the commands of many queues go in the order that they came in, and so in that of their
+     * memory. Several at a time scatter it, which makes a launch on 1,000 queues cost three times as much.
+     */
+    bool gives_up_soon = load_relaxed(&list->queue->asking) == ASK_COVERED && count_held(thread) > MAX_HELD / 8 * 7;
+    return unlikely(gives_up_soon) && thread->list_count > RECENT_LISTS ? 1 : PUSHES_WHILE_DEVICE_KEEPS_UP;
+}
+
 void poll_after_enqueue(struct thread *thread, struct pending_list *list, int64_t returned_ns)
 {
     thread->commands_pushed += list->look_at - list->looked_at;
     list->looked_at = list->look_at;
     if (visit(thread, list, &between_enqueues, PUSHES_WHILE_DEVICE_KEEPS_UP))
         own_time_record(thread, returned_ns);
-    bool lags = may_ask_about_any(list->queue) && pending_count(list);
-    list->look_at = load_relaxed(&list->pushed) + (lags ? PUSHES_WHILE_DEVICE_LAGS : PUSHES_WHILE_DEVICE_KEEPS_UP);
+    list->look_at = load_relaxed(&list->pushed) + pushes_until_next_look(thread, list);
 }
 
 void poll_before_wait(struct queue *queue)
