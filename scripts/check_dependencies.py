@@ -14,9 +14,9 @@ from pathlib import Path
 # A folder may use only itself and those before it. The library and the command never use each other.
 SHARED = """
     core/base core/python core/opencl core/options core/stats core/format core/clkernel core/store core/profile
-    core/health core/account core/samples core/aggregate/state core/aggregate core/diagnosis core/session
-    exporters/common exporters/timeline exporters/json exporters/text exporters/csv exporters/trace exporters/html
-    exporters/folded exporters/perfetto exporters
+    core/health core/account core/samples core/aggregate/state core/aggregate/idle core/aggregate core/diagnosis
+    core/session exporters/common exporters/timeline exporters/json exporters/text exporters/csv exporters/trace
+    exporters/html exporters/folded exporters/perfetto exporters
 """.split()
 LIBRARY = """
     preload/os preload/linker preload/driver preload/sampling preload/record preload/monitor preload/output

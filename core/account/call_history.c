@@ -1,5 +1,7 @@
 #include "core/account/call_history.h"
 
+#include "core/base/order.h"
+
 #include <string.h>
 
 #define LONGEST_RUN_NS (20 * MICROSECOND)
@@ -104,15 +106,7 @@ bool call_history_note_maps(struct call_history *history, const struct detail *d
 
 size_t call_history_find(const struct call_history *history, int64_t time_ns)
 {
-    size_t low = 0, high = history->spans.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (history->spans.items[middle].end_ns <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return list_count_up_to(&history->spans, end_ns, time_ns);
 }
 
 size_t call_history_find_own(const struct call_history *history, int64_t time_ns)

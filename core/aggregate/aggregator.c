@@ -1,7 +1,7 @@
 #include "core/aggregate/aggregator.h"
 
 #include "core/aggregate/events.h"
-#include "core/aggregate/host_history.h"
+#include "core/aggregate/idle/host_history.h"
 #include "core/aggregate/parts.h"
 #include "core/aggregate/state/stats_batch.h"
 #include "core/base/text.h"
@@ -52,7 +52,7 @@ static __attribute__((noinline)) int64_t without_own_work(struct aggregator *agg
 
 static bool sets_argument(int64_t api)
 {
-    return api == API_clSetKernelArg || api == API_clSetKernelArgSVMPointer;
+    return api == API_clSetKernelArg || api == API_clSetKernelArgSVMPointer || api == API_clSetKernelArgMemPointerINTEL;
 }
 
 ALWAYS_INLINE void add_to_history(struct aggregator *aggregator, struct timed_call call)
@@ -127,15 +127,11 @@ static bool take_scope(struct aggregator *aggregator, const struct record *recor
 
 static bool take_fact(struct aggregator *aggregator, const struct record *record)
 {
-    size_t kind = record->fact.kind;
     if (aggregator->is_replay) {
-        /* It ignores resets, and has what the others say already. A definition is refused, harmlessly. */
-        if (kind != FACT_RESET && kind != FACT_TIMER && kind != FACT_DEVICE_REQUEST && kind != FACT_OFFER &&
-            kind != FACT_DRIVER)
-            aggregator_take_fact(aggregator, record);
+        aggregator_replay_fact(aggregator, record);
         return true;
     }
-    if (kind == FACT_RESET)
+    if (record->fact.kind == FACT_RESET)
         aggregator_reset(aggregator, record->time_ns);
     return aggregator_take_fact(aggregator, record);
 }
@@ -179,53 +175,6 @@ bool aggregator_read(struct aggregator *aggregator, struct merge_reader *reader,
 bool aggregator_done(struct aggregator *aggregator, const struct record *record)
 {
     return aggregator_take_end(aggregator, record);
-}
-
-bool aggregator_awaits_ends(const struct aggregator *aggregator)
-{
-    list_each(command, &aggregator->slots)
-        if (command->flight == IN_FLIGHT && !(command->flags & COMMAND_ABANDONED))
-            return true;
-    return false;
-}
-
-void aggregator_reach_gap(struct aggregator *aggregator)
-{
-    aggregator_settle(aggregator);
-    aggregator_give_up_ends(aggregator);
-}
-
-void aggregator_inherit_in_flight(struct aggregator *aggregator, const struct aggregator *whole)
-{
-    list_each(command, &whole->slots) {
-        struct command *own = list_at(&aggregator->slots, command - whole->slots.items);
-        struct operation_state *operation = command->flight == IN_FLIGHT ? operation_of(aggregator, command) : NULL;
-        if (!own || !operation || command->host_view.return_ns >= aggregator->begin_ns)
-            continue;
-        *own = *command;
-        own->shape = own->event = -1;
-        operation->result.count++;
-        operation->result.unfinished++;
-        aggregator->commands++;
-        aggregator->launches += command->kind == KIND_KERNEL;
-    }
-}
-
-size_t aggregator_worst_anomalies(const struct aggregator *aggregator, struct moment_of_interest *worst, size_t most)
-{
-    size_t count = 0;
-    list_each(kernel, &aggregator->operations[KIND_KERNEL])
-        list_each(anomaly, &kernel->without_batch.anomalies.worst) {
-            struct moment_of_interest moment = {anomaly->time_ns, anomaly->time_ns + anomaly->duration_ns,
-                                                anomaly->duration_ns - anomaly->expected_ns};
-            size_t place = count;
-            for (count += count < most; place && worst[place - 1].excess_ns < moment.excess_ns; place--)
-                if (place < most)
-                    worst[place] = worst[place - 1];
-            if (place < most)
-                worst[place] = moment;
-        }
-    return count;
 }
 
 void aggregator_settle(struct aggregator *aggregator)

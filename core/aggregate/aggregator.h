@@ -21,6 +21,13 @@ bool aggregator_read(struct aggregator *aggregator, struct merge_reader *reader,
 /* Takes the end of a command without moving the clock on, for one that outlasts a window. */
 bool aggregator_done(struct aggregator *aggregator, const struct record *record);
 
+/* Fills a zeroed `standing`. False if memory is short. */
+bool aggregator_note_standing(const struct aggregator *aggregator, struct standing *standing);
+
+/* Makes things stand like that, or with NULL as at the start, and forgets what is in flight. False if memory is short.
+ */
+bool aggregator_restore(struct aggregator *aggregator, const struct standing *standing);
+
 /* Whether a command is in flight whose end may yet be recorded. */
 bool aggregator_awaits_ends(const struct aggregator *aggregator);
 

@@ -1,6 +1,6 @@
 /* Counts each command as it ends, with those of its times that can be believed. */
 #include "core/aggregate/events.h"
-#include "core/aggregate/idle_attribution.h"
+#include "core/aggregate/idle/idle_attribution.h"
 #include "core/aggregate/operation_rows.h"
 #include "core/aggregate/state/driver_times.h"
 #include "core/aggregate/state/stats_batch.h"

@@ -1,6 +1,6 @@
 /* Counts each command as it is enqueued, and keeps it in a slot until it ends. */
 #include "core/aggregate/events.h"
-#include "core/aggregate/idle_attribution.h"
+#include "core/aggregate/idle/idle_attribution.h"
 #include "core/aggregate/operation_rows.h"
 #include "core/aggregate/state/stats_batch.h"
 

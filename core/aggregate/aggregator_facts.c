@@ -1,5 +1,5 @@
 /* Takes in the rare records: definitions, allocations, modes and snapshots. */
-#include "core/aggregate/host_history.h"
+#include "core/aggregate/idle/host_history.h"
 #include "core/aggregate/parts.h"
 #include "core/aggregate/state/driver_times.h"
 #include "core/base/text.h"
@@ -428,4 +428,13 @@ bool aggregator_take_fact(struct aggregator *aggregator, const struct record *re
     take_health_fact(aggregator, record);
     size_t kind = record->fact.kind;
     return kind >= LENGTH(handlers) || !handlers[kind] || handlers[kind](aggregator, record);
+}
+
+void aggregator_replay_fact(struct aggregator *aggregator, const struct record *record)
+{
+    /* A replay has what these say already. A definition needs no entry, since it is refused the second time. */
+    static const bool is_known[FACT_KINDS] = {
+        [FACT_TIMER] = true, [FACT_DEVICE_REQUEST] = true, [FACT_OFFER] = true, [FACT_DRIVER] = true};
+    if ((size_t)record->fact.kind < FACT_KINDS && !is_known[record->fact.kind])
+        aggregator_take_fact(aggregator, record);
 }

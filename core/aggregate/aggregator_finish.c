@@ -1,7 +1,7 @@
 /* Turns an aggregator's working state into a finished profile. */
 #include "core/aggregate/aggregator.h"
 #include "core/aggregate/events.h"
-#include "core/aggregate/host_history.h"
+#include "core/aggregate/idle/host_history.h"
 #include "core/aggregate/parts.h"
 #include "core/aggregate/state/stats_batch.h"
 #include "core/base/real.h"

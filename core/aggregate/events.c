@@ -1,6 +1,6 @@
 #include "core/aggregate/events.h"
 
-#include "core/aggregate/host_history.h"
+#include "core/aggregate/idle/host_history.h"
 #include "core/aggregate/parts.h"
 #include "core/base/order.h"
 

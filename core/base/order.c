@@ -106,3 +106,16 @@ bool sort_by(void *items, size_t count, size_t item_bytes, size_t key_offset)
     free(order);
     return sorts;
 }
+
+size_t count_up_to(const void *items, size_t count, size_t item_bytes, size_t key_offset, int64_t limit)
+{
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (key_of(items, middle, item_bytes, key_offset) <= limit)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}

@@ -16,3 +16,9 @@ struct ranked *order_by(const void *items, size_t count, size_t item_bytes, size
 
 /* Moves the items themselves into that order. If memory is short it returns false, and leaves them as they were. */
 bool sort_by(void *items, size_t count, size_t item_bytes, size_t key_offset);
+
+/* How many items have a key of `limit` or less, of items that are sorted by it. */
+size_t count_up_to(const void *items, size_t count, size_t item_bytes, size_t key_offset, int64_t limit);
+#define list_count_up_to(list, member, limit)                                                                          \
+    count_up_to((list)->items, (list)->count, sizeof *(list)->items, offsetof(__typeof__(*(list)->items), member),     \
+                limit)

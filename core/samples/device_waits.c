@@ -1,5 +1,7 @@
 #include "core/samples/device_waits.h"
 
+#include "core/base/order.h"
+
 /* A sample's time is no more exact than this, and a loop of tiny launches would fill the list with such waits. */
 #define SHORTEST_WAIT_NS (2 * MICROSECOND)
 
@@ -25,28 +27,15 @@ bool device_waits_add(struct device_waits *waits, struct device_wait wait, int64
     return list_add(&waits->list, wait);
 }
 
-static size_t count_ended(const struct device_waits *waits, int64_t time_ns)
-{
-    size_t low = 0;
-    for (size_t high = waits->list.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (waits->list.items[middle].end_ns <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 const struct device_wait *device_waits_find(const struct device_waits *waits, int64_t time_ns)
 {
-    size_t index = count_ended(waits, time_ns);
+    size_t index = list_count_up_to(&waits->list, end_ns, time_ns);
     return list_at(&waits->list, index);
 }
 
 void device_waits_forget(struct device_waits *waits, int64_t time_ns)
 {
-    size_t ended = count_ended(waits, time_ns);
+    size_t ended = list_count_up_to(&waits->list, end_ns, time_ns);
     if (!ended)
         return;
     waits->forgotten_until_ns = waits->list.items[ended - 1].end_ns;

@@ -56,6 +56,10 @@ ALWAYS_INLINE void command_prepare(struct enqueue *command, enum api api, enum c
     /* Even a command that is not recorded can be waited for, and so cover some that are. */
     bool matters = recorded || blocking || event || wait_count;
     command->queue = likely(thread) && matters && likely(thread->enqueuing == 1) ? queue_find(queue) : NULL;
+    /* Word by word: for a literal the compiler picks a string instruction, which is slow to start. */
+#pragma GCC unroll 32
+    for (int i = 0; i < DETAIL_MEMBERS; i++)
+        ((int64_t *)&command->detail)[i] = 0;
     command->detail.flags = blocking ? COMMAND_BLOCKING : 0;
     if (blocking) {
         poll_before_wait(command->queue);
@@ -63,13 +67,8 @@ ALWAYS_INLINE void command_prepare(struct enqueue *command, enum api api, enum c
     }
     if (unlikely(!recorded))
         return;
-        /* Word by word: for a literal the compiler picks a string instruction, which is slow to start. */
-#pragma GCC unroll 32
-    for (int i = 0; i < DETAIL_MEMBERS; i++)
-        ((int64_t *)&command->detail)[i] = 0;
     command->detail.api = api;
     command->detail.kind = kind;
-    command->detail.flags = blocking ? COMMAND_BLOCKING : 0;
     command->detail.site = command->call.site = mode & MODE_DETAILED ? CALL_SITE() : 0;
     command->untimed = false;
 }

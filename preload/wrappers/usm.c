@@ -2,6 +2,7 @@
 #include "preload/commands/transfer.h"
 #include "preload/objects/kernels.h"
 #include "preload/os/preserve.h"
+#include "preload/record/arguments.h"
 #include "preload/wrappers/wrappers.h"
 
 static void *allocated(struct call *call, void *pointer, const cl_int *error, size_t size, cl_context context,
@@ -53,8 +54,8 @@ cl_int on_clMemBlockingFreeINTEL(const union extensions *driver, cl_context cont
 cl_int on_clSetKernelArgMemPointerINTEL(const union extensions *driver, cl_kernel kernel, cl_uint index,
                                         const void *pointer)
 {
-    struct call call = call_begin(API_clSetKernelArgMemPointerINTEL);
-    cl_int status = call_end(&call, driver->clSetKernelArgMemPointerINTEL(kernel, index, pointer));
+    struct call call = argument_call_begin(API_clSetKernelArgMemPointerINTEL);
+    cl_int status = argument_call_end(&call, driver->clSetKernelArgMemPointerINTEL(kernel, index, pointer));
     if (status == CL_SUCCESS)
         kernel_bind_pointer(kernel, index, pointer);
     return status;

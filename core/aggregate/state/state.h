@@ -232,13 +232,6 @@ struct aggregator {
 /* For fields_save() and fields_load(). */
 extern const struct layout aggregator_layout;
 
-/* Fills a zeroed `standing`. False if memory is short. */
-bool aggregator_note_standing(const struct aggregator *aggregator, struct standing *standing);
-
-/* Makes things stand like that, or with NULL as at the start, and forgets what is in flight. False if memory is short.
- */
-bool aggregator_restore(struct aggregator *aggregator, const struct standing *standing);
-
 /* Whether it follows what the host does, which a listener needs only to be told of idle time. */
 static inline bool aggregator_follows_host(const struct aggregator *aggregator)
 {

@@ -1,31 +1,15 @@
-#include "core/aggregate/idle_attribution.h"
+#include "core/aggregate/idle/causes.h"
 
-#include "core/aggregate/parts.h"
+#include "core/aggregate/idle/steps.h"
 #include "core/aggregate/state/stats_batch.h"
-#include "core/base/order.h"
 #include "core/base/real.h"
 
-enum { MAX_HELD_COMMANDS = 8192, MAX_GAPS = 256, SPANS_SEARCHED = 64 };
+enum { MAX_GAPS = 256, SPANS_SEARCHED = 64 };
 
 #define SHORTEST_NAMED_GAP_NS (5 * MICROSECOND)
 #define LONGEST_ROUND_TRIP_NS (5 * MILLISECOND) /* a wait that goes on past this is for something else */
 #define LONGEST_LATENCY_NS (100 * MICROSECOND)
 #define SHORTEST_COMPILE_NS MILLISECOND
-#define LONGEST_SHARING_NS (3 * MICROSECOND) /* for which threads that are awake hand a launch to one another */
-
-struct pass {
-    struct aggregator *aggregator;
-    struct device_state *device;
-    int64_t trusted_ns;  /* after this, a command that has not ended yet may have been running */
-    int64_t snapshot_ns; /* the next snapshot is no earlier */
-    size_t next_span;    /* the first that ends after the attributed time */
-    /* That span, once the pass is within it, and the share of it that lies between calls. */
-    const struct call_span *within;
-    double between_share;
-    size_t next_own;    /* no earlier span of clprof's own work ends after the attributed time */
-    int64_t own_ns;     /* that span starts no earlier */
-    int64_t compile_ns; /* for which the latest command was held up */
-};
 
 /* Until it has launched a kernel, what a device waits for may prove to be start-up: see end_startup(). */
 static void tell_listener(const struct pass *pass, int64_t to_ns, const int64_t *total_ns)
@@ -108,11 +92,6 @@ ALWAYS_INLINE int64_t idle_until(struct pass *pass, int64_t to_ns, int64_t cause
     if (unlikely(to_ns > pass->own_ns))
         return idle_around_own_work(pass, to_ns, cause);
     return advance(pass, to_ns, &pass->device->result.idle_ns[cause]);
-}
-
-static struct judge as_judge(struct device_state *device)
-{
-    return (struct judge){&device->waits, device->attributed_until_ns, device->attributed_busy_ns};
 }
 
 /* The device waits for the host from the attributed time up to `to_ns`. `cause` is that of the host's own code. */
@@ -230,11 +209,6 @@ static void end_startup(struct device_state *device, const struct command *comma
         gap->idle_ns = gap->count = 0;
 }
 
-static bool has_span(const struct command *command)
-{
-    return likely(command->outcome == OUTCOME_SUCCEEDED) || command->flags & COMMAND_IN_BATCH;
-}
-
 /* For an enqueued command that may have been compiled first, or that waits for others. */
 static __attribute__((noinline)) void idle_while_held_up(struct pass *pass, const struct command *command,
                                                          struct operation *operation, int64_t start_ns)
@@ -283,14 +257,7 @@ ALWAYS_INLINE int64_t idle_before(struct pass *pass, const struct command *comma
     return host.in_calls_ns + latency_ns;
 }
 
-static struct host_record host_record(const struct aggregator *aggregator, const struct device_state *device)
-{
-    const struct api_row *callbacks = list_at(&aggregator->api, API_clSetEventCallback);
-    return (struct host_record){&aggregator->calls, device->trusted_ns,
-                                device->result.accelerator_type == ACCELERATOR_CPU, callbacks && callbacks->count};
-}
-
-static __attribute__((noinline)) void hand_over(struct aggregator *aggregator, struct device_state *device,
+__attribute__((noinline)) void causes_hand_over(struct aggregator *aggregator, struct device_state *device,
                                                 int64_t thread, int64_t call_ns, bool same_queue)
 {
     host_threads_hand_over(&aggregator->threads, &device->turn,
@@ -305,9 +272,9 @@ ALWAYS_INLINE void count_for_queue_and_thread(struct pass *pass, const struct co
     if (unlikely(!queue))
         queue = &pass->device->other_queues;
     if (unlikely(command->thread != pass->device->turn.thread))
-        hand_over(pass->aggregator, pass->device, command->thread, command->host_view.call_ns,
-                  queue->busy_until_ns == overlap_last_end_ns(&pass->device->overlap) &&
-                      !(command->flags & COMMAND_OUT_OF_ORDER));
+        causes_hand_over(pass->aggregator, pass->device, command->thread, command->host_view.call_ns,
+                         queue->busy_until_ns == overlap_last_end_ns(&pass->device->overlap) &&
+                             !(command->flags & COMMAND_OUT_OF_ORDER));
     if (likely(end_ns > queue->busy_until_ns)) {
         queue->result.busy_ns += end_ns - max64(start_ns, queue->busy_until_ns);
         queue->busy_until_ns = end_ns;
@@ -342,53 +309,6 @@ ALWAYS_INLINE int64_t attribute_busy(struct pass *pass, const struct command *co
     return busy_ns;
 }
 
-static bool is_narrow(const struct device *device, const struct operation_state *kernel, const struct command *launch)
-{
-    const struct shape_state *shape = list_at(&kernel->shapes, launch->shape);
-    return shape && launch->work_items / max64(sizes_product(&shape->result.local), 1) < device->compute_units;
-}
-
-ALWAYS_INLINE int64_t traits_of(const struct device *device, const struct command *command,
-                                const struct operation_state *state)
-{
-    const struct operation *operation = &state->result;
-    if (command->kind == KIND_KERNEL)
-        return STEP_KERNEL | (command->times[END] - command->times[START] < TINY_KERNEL_NS ? STEP_TINY
-                              : is_narrow(device, state, command)                          ? STEP_NARROW
-                                                                                           : 0);
-    if (command->kind != KIND_TRANSFER)
-        return 0;
-    return (command->bytes < SMALL_TRANSFER_BYTES ? STEP_SMALL : 0) |
-           (operation->direction == HOST_TO_DEVICE ? STEP_UPLOAD : 0) |
-           (operation->direction == DEVICE_TO_HOST ? STEP_DOWNLOAD : 0) |
-           (command->flags & (COMMAND_MAPS | COMMAND_UNMAPS) ? STEP_MAP : 0) |
-           (command->flags & COMMAND_REPEATS ? STEP_REPEAT : 0);
-}
-
-/*
- * A CPU wakes its threads, and hands work to them, within a kernel's time. A tiny launch shows that by being far longer
- * than the usual one of its work size, and the usual one by being a little longer than the fastest.
- */
-static __attribute__((noinline)) int64_t delay_within(const struct operation_state *kernel,
-                                                      const struct command *launch)
-{
-    const struct shape_state *shape = list_at(&kernel->shapes, launch->shape);
-    if (!shape || !shape->watch.count)
-        return 0;
-    const struct stats *time_ns = kernel->shapes.count > 1 ? &shape->result.time_ns : &kernel->without_batch.time_ns;
-    int64_t duration_ns = launch->times[END] - launch->times[START], usual_ns = round64(real_exp(shape->watch.level));
-    int64_t work_ns = max64(time_ns->min, usual_ns - LONGEST_SHARING_NS);
-    return max64((duration_ns > 2 * usual_ns ? duration_ns : min64(duration_ns, usual_ns)) - work_ns, 0);
-}
-
-/* No fix changes a command whose own times are not known. */
-static void replay_untimed(struct pass *pass, const struct command *command, int64_t start_ns, int64_t end_ns)
-{
-    int64_t traits = command->kind == KIND_KERNEL ? STEP_KERNEL : 0;
-    what_if_add(&pass->device->replay, host_record(pass->aggregator, pass->device),
-                &(struct step){traits, 1, command->host_view.call_ns, start_ns, end_ns, end_ns - start_ns});
-}
-
 /* It ran within its batch's span, or else at some time between its enqueue and the moment that it was seen to end. */
 static __attribute__((noinline)) void attribute_untimed(struct pass *pass, const struct command *command,
                                                         struct operation *operation)
@@ -398,12 +318,12 @@ static __attribute__((noinline)) void attribute_untimed(struct pass *pass, const
         clock_map_apply(&pass->device->clock, &pass->device->line, &command->host_view, command->times, times);
         idle_before(pass, command, operation, min64(times[START], pass->aggregator->now_ns));
         attribute_busy(pass, command, times[START], times[END]);
-        replay_untimed(pass, command, times[START], times[END]);
+        steps_add_untimed(pass->aggregator, pass->device, command, times[START], times[END]);
         return;
     }
     idle_before(pass, command, operation, command->host_view.call_ns);
     idle_until(pass, command->host_view.seen_ns, IDLE_UNATTRIBUTED);
-    replay_untimed(pass, command, command->host_view.call_ns, command->host_view.seen_ns);
+    steps_add_untimed(pass->aggregator, pass->device, command, command->host_view.call_ns, command->host_view.seen_ns);
 }
 
 static void attribute_timed(struct pass *pass, const struct command *command, struct operation_state *operation)
@@ -429,169 +349,25 @@ static void attribute_timed(struct pass *pass, const struct command *command, st
 
     count_device_time(aggregator, command->scope, command->site, command->times[END] - command->times[START]);
     int64_t busy_ns = attribute_busy(pass, command, start_ns, times[END]);
-    int64_t traits = traits_of(&device->result, command, operation), call_ns = command->host_view.call_ns;
-    /* Without the calls there is no account, and so no saving. */
-    if (likely(aggregator->profile.session.options.detailed) &&
-        !what_if_join(&device->replay, traits, call_ns, start_ns, times[END])) {
-        what_if_add(&device->replay, host_record(pass->aggregator, pass->device),
-                    &(struct step){traits, 1, call_ns, start_ns, times[END], times[END] - start_ns, busy_ns,
-                                   pass->compile_ns, command->flags & COMMAND_DEPENDENT});
-        pass->compile_ns = 0;
-    }
-    if (device->result.accelerator_type == ACCELERATOR_CPU && traits & STEP_TINY &&
-        times[END] - start_ns > EMPTY_KERNEL_NS)
-        device->replay.step.delay_ns += delay_within(operation, command);
+    int64_t traits = steps_add_timed(aggregator, device, command, operation,
+                                     (struct placing){start_ns, times[END], busy_ns, &pass->compile_ns});
     if (traits & STEP_SMALL) {
         operation->result.small_count++;
         operation->result.small_cost_ns += overhead_ns + busy_ns;
     }
 }
 
-/* One of a command's times on the host's clock, close enough to order commands by, without the clock map. */
-static int64_t roughly_ns(const struct command *command, int which)
+void causes_add_command(struct pass *pass, const struct command *command)
 {
-    bool known = has_span(command) && command->times[QUEUED] != UNMEASURED;
-    return command->host_view.call_ns + (known ? command->times[which] - command->times[QUEUED] : 0);
+    struct operation_state *operation = operation_of(pass->aggregator, command);
+    if (likely(operation && command->outcome == OUTCOME_SUCCEEDED))
+        attribute_timed(pass, command, operation);
+    else if (operation && is_work(command->kind))
+        attribute_untimed(pass, command, &operation->result);
 }
 
-/* Nothing that is in flight on an in-order queue started before the last end there. */
-static void note_latest_end(struct device_state *device)
+void causes_end_pass(struct pass *pass, int64_t idle_until_ns, int64_t unknown_until_ns)
 {
-    const struct command *command = list_last(&device->ended);
-    if (!command || command->flags & COMMAND_OUT_OF_ORDER)
-        return;
-    uint32_t recent = (uint32_t)command->queue % RECENT_QUEUES;
-    int64_t noted_ns = device->queues[recent] == command->queue ? device->queue_ends_ns[recent] : 0;
-    device->queues[recent] = command->queue;
-    device->queue_ends_ns[recent] = max64(roughly_ns(command, END), noted_ns);
-}
-
-/* The earliest that a command which has not ended can have started. */
-static int64_t earliest_unknown_ns(const struct aggregator *aggregator, struct device_state *device)
-{
-    note_latest_end(device);
-    int64_t earliest_ns = INT64_MAX;
-    list_each(command, &aggregator->slots) {
-        if (command->flight != IN_FLIGHT || command->device != device - aggregator->devices.items ||
-            !is_work(command->kind))
-            continue;
-        uint32_t recent = (uint32_t)command->queue % RECENT_QUEUES;
-        int64_t ready_ns = device->queues[recent] == command->queue ? device->queue_ends_ns[recent] : 0;
-        earliest_ns = min64(earliest_ns, max64(command->host_view.call_ns, ready_ns));
-    }
-    list_each(command, &device->undecided)
-        earliest_ns = min64(earliest_ns, roughly_ns(command, START));
-    return earliest_ns;
-}
-
-/* Takes the commands whose place in the order is certain. Up to `forced_ns` it takes all, and the idle time too. */
-static void run_pass(struct aggregator *aggregator, struct device_state *device, int64_t forced_ns)
-{
-    struct pass pass = {aggregator, device, .trusted_ns = earliest_unknown_ns(aggregator, device),
-                        .next_span = call_history_find(&aggregator->calls, device->attributed_until_ns),
-                        .next_own = call_history_find_own(&aggregator->calls, device->attributed_until_ns)};
-    device->trusted_ns = pass.trusted_ns;
-    command_list *ended = &device->ended;
-    struct ranked *order =
-        order_by(ended->items, ended->count, sizeof *ended->items, offsetof(struct command, times[START]));
-    if (!order) {
-        aggregator_out_of_memory(aggregator);
-        ended->count = 0;
-        return;
-    }
-    const struct process *process = list_at(&aggregator->profile.processes, 0);
-    clock_map_solve(&device->clock, process ? process->clock_origin_ns : 0);
-    device->line = (struct clock_line){0};
-    bool is_last = forced_ns >= aggregator->now_ns;
-    int64_t idle_until_ns = min64(forced_ns, pass.trusted_ns);
-    int64_t certain_ns = is_last ? INT64_MAX : max64(pass.trusted_ns, forced_ns);
-    /* One queue's ends may all come before those of another, which has as many in flight. */
-    size_t most_held = MAX_HELD_COMMANDS + aggregator->slots.count;
-    size_t left = ended->count;
-    for (const struct ranked *next = order; left; next++, left--) {
-        struct command *command = &ended->items[next->index];
-        if (unlikely(command->host_view.seen_ns > certain_ns) && roughly_ns(command, START) > certain_ns &&
-            left < most_held) {
-            idle_until_ns = min64(idle_until_ns, command->host_view.call_ns);
-            break;
-        }
-        struct operation_state *operation = operation_of(aggregator, command);
-        if (likely(operation && command->outcome == OUTCOME_SUCCEEDED))
-            attribute_timed(&pass, command, operation);
-        else if (operation && is_work(command->kind))
-            attribute_untimed(&pass, command, &operation->result);
-        command->flight = IGNORED;
-    }
-    free(order);
-    idle_for_host(&pass, idle_until_ns);
-    if (is_last)
-        idle_until(&pass, forced_ns, IDLE_UNATTRIBUTED);
-    if (device->attributed_until_ns > pass.trusted_ns)
-        device->doubted_until_ns = device->attributed_until_ns;
-
-    size_t held = 0;
-    for (size_t i = 0; held < left && i < ended->count; i++)
-        if (ended->items[i].flight != IGNORED)
-            ended->items[held++] = ended->items[i];
-    ended->count = held;
-    /* A pass looks at every slot, so many commands in flight make passes rarer. */
-    device->pass_delay = (int64_t)(2 * held + aggregator->slots.count / 8);
-}
-
-void idle_add_command(struct aggregator *aggregator, struct device_state *device, const struct command *command)
-{
-    note_latest_end(device);
-    struct command *ended = list_push(&device->ended);
-    if (!ended) {
-        aggregator_out_of_memory(aggregator);
-        return;
-    }
-    *ended = *command;
-    /* With no times of its own, it sorts behind the command that ended before it. */
-    if (!has_span(command))
-        ended->times[START] = device->ended.count > 1 ? ended[-1].times[START] : 0;
-    if ((int64_t)device->ended.count >= COMMANDS_PER_PASS + device->pass_delay)
-        run_pass(aggregator, device, 0);
-}
-
-int64_t idle_catch_up(struct aggregator *aggregator, int64_t time_ns, bool force)
-{
-    /* With that much in flight, a pass is too costly. */
-    bool affordable = aggregator->slots.count <= 16 * (MAX_SPANS + (size_t)aggregator->calls.extra_spans);
-    int64_t reached_ns = time_ns;
-    list_each(device, &aggregator->devices) {
-        if (device->attributed_until_ns < time_ns && affordable)
-            run_pass(aggregator, device, force ? time_ns : min64(time_ns, earliest_unknown_ns(aggregator, device)));
-        reached_ns = min64(reached_ns, device->attributed_until_ns);
-    }
-    return reached_ns;
-}
-
-void idle_forget_calls(struct aggregator *aggregator, int64_t time_ns)
-{
-    list_each(device, &aggregator->devices)
-        what_if_catch_up(&device->replay, host_record(aggregator, device), time_ns);
-    call_history_forget(&aggregator->calls, time_ns);
-}
-
-void idle_count_samples(struct aggregator *aggregator, int64_t until_ns)
-{
-    bool any_started = false;
-    list_each(device, &aggregator->devices) {
-        samples_judge(&aggregator->samples, as_judge(device));
-        any_started |= device->started;
-    }
-    samples_count(&aggregator->samples, until_ns, !any_started);
-}
-
-void idle_finish(struct aggregator *aggregator, int64_t end_ns)
-{
-    aggregator->now_ns = end_ns;
-    list_each(device, &aggregator->devices) {
-        run_pass(aggregator, device, end_ns);
-        hand_over(aggregator, device, 0, end_ns, false);
-        what_if_finish(&device->replay, host_record(aggregator, device), aggregator->begin_ns, end_ns);
-    }
-    idle_count_samples(aggregator, INT64_MAX);
-    host_threads_finish(&aggregator->threads, end_ns - aggregator->begin_ns);
+    idle_for_host(pass, idle_until_ns);
+    idle_until(pass, unknown_until_ns, IDLE_UNATTRIBUTED);
 }

@@ -13,7 +13,7 @@
  *
  * Time is attributed from left to right, once, and `attributed_until_ns` says how far. Commands end out of order, so
  * they collect in their device's `ended` list. Now and then a pass sorts them by start, and takes those that no command
- * still in flight can have preceded.
+ * still in flight can have preceded. causes.h does the rest.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
-#include "core/aggregate/host_history.h"
+#include "core/aggregate/idle/host_history.h"
 
-#include "core/aggregate/idle_attribution.h"
+#include "core/aggregate/idle/idle_attribution.h"
 
 /* For commands whose ends come late, the history grows by this many spans for each slot, up to a limit. */
 enum { SPANS_PER_SLOT = 4, MAX_EXTRA_SPANS = 131072 };
