@@ -3,6 +3,7 @@
  *
  * A step is two clSetKernelArg and one launch, with clFinish every 100, unless the pattern says otherwise. WIDTH is how
  * many kernels, buffers or queues there are. LOAD_LOADER names a loader to dlopen() in place of the linked one.
+ * LOAD_IDLE_THREAD adds a thread that does nothing.
  *
  * The pattern "floor" is "plain" with the least that any profiler must add: it asks for each event and reads its times.
  */
@@ -13,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum pattern {
     PLAIN,
@@ -158,6 +160,12 @@ static void *run_steps(void *unused)
     return unused;
 }
 
+static void *do_nothing(void *unused)
+{
+    pause();
+    return unused;
+}
+
 static void open_device(void)
 {
     const char *source = "kernel void step_once(global float *out, int rounds) { float x = out[0];"
@@ -192,6 +200,8 @@ int main(int argc, char **argv)
         return 0;
     open_device();
     pthread_t threads[1024];
+    if (getenv("LOAD_IDLE_THREAD"))
+        pthread_create(&threads[0], NULL, do_nothing, NULL);
     for (long i = 1; i < count; i++)
         pthread_create(&threads[i], NULL, run_steps, NULL);
     run_steps(NULL);

@@ -119,13 +119,17 @@ def gpus() -> None:
 
 
 def floor() -> None:
-    """The floor is what a program pays if it asks for each event and reads its times itself."""
+    """The floor is what a program pays if it asks for each event and reads its times itself.
+
+    A GPU's driver has threads of its own, and a simulated one has none. The C library makes locks cheaper in a process
+    with one thread, which clprof's threads would undo, so every run gets an idle one.
+    """
     heading("Beyond the floor, in ns per launch", "Driver", "the floor adds", "clprof beyond it",
             "peer summary beyond it", "ratio")
     for driver, base in {"real": REAL_DRIVER, **{gpu: simulated(gpu) for gpu in GPUS}}.items():
         steps = 50_000 if driver == "rusticl" else 500_000  # with profiling on, it waits for every command
         contenders = {"floor": Contender(command=load("floor", steps)), "clprof": ours(), **peer_summary()}
-        costs = race(load("plain", steps), base, contenders)
+        costs = race(load("plain", steps), {**base, "LOAD_IDLE_THREAD": "1"}, contenders)
         least, own, *peer = (added_ns(costs, name, steps) for name in contenders)
         row(driver, f"{least:.0f}", f"{own - least:.0f}",
             *((f"{peer[0] - least:.0f}", f"{(own - least) / (peer[0] - least):.2f}") if peer else "--"))

@@ -156,6 +156,17 @@ def test_held_events_stay_bounded_in_a_program_that_never_waits(gpu):
         assert kernel.time_ns.pick("min max") == approx(true_durations(report, "a")[:1] * 2, abs=TICK_NS)
 
 
+def test_many_queues_that_are_never_waited_for_share_the_events_that_are_held():
+    queues = range(20)
+    launches = " ".join(f"queue={queue} launch=a,1000" for queue in queues)
+    waits = " ".join(f"queue={queue} finish" for queue in queues)
+    report = assert_no_side_effect("intel", f"5000{{ {launches} }} {waits}", slowdown=2)
+    assert (report.peak_held_events, report.held_events) == (approx(65_536, abs=40), 0)
+    kernel, not_asked = load().kernel("a"), load().devices[0].not_asked
+    assert kernel.pick("count succeeded unsampled") == [100_000, 100_000 - not_asked, not_asked]
+    assert kernel.time_ns.count == approx(65_536, abs=40)
+
+
 @every_gpu
 def test_a_failed_command_is_counted_and_has_no_time(gpu):
     profile = profile_on(gpu, "launch=a,1e5 finish launch=fails,1e5 finish")

@@ -19,7 +19,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-enum { QUEUES = 4, HOST_BYTES = 64 << 20 };
+enum { QUEUES = 33, HOST_BYTES = 64 << 20 };
 
 static struct {
     struct rig *rig;
