@@ -13,7 +13,7 @@ $(BUILD)/bench/libempty.so:
 	$(LINK) -shared -x c /dev/null
 
 .PHONY: bench
-bench: all $(BENCH_PARTS) $(BUILD)/tests/subject $(BUILD)/tests/libgpu.so
+bench: all $(BENCH_PARTS) $(BUILD)/bench/mixed_load $(BUILD)/tests/subject $(BUILD)/tests/libgpu.so
 	BUILD=$(BUILD) $(PYTHON) bench/overhead.py $(SUITES)
 
 $(BUILD)/bench/mixed_load: $(call object,bench/mixed_load.c tests/subjects/rig.c)

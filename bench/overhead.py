@@ -72,6 +72,16 @@ def wide() -> None:
                 share_of(costs, "clprof", "peer summary"), f"{costs['clprof'].resident_mib:.0f}")
 
 
+def irregular() -> None:
+    heading("No regular pattern", "Threads, queues, kernels, sites", "wall ns", "peer summary ns", "ratio")
+    for counts in (1, 1, 20, 16), (1, 4, 50, 256), (1, 40, 500, 4096), (8, 4, 50, 256):
+        command = [str(BUILD / "bench/mixed_load"), *map(str, (MILLION, *counts))]
+        costs = race(command, IDLE_DRIVER, {"clprof": ours(), **peer_summary()})
+        row(", ".join(command[2:]), f"{added_ns(costs, 'clprof', MILLION):.0f}",
+            f"{added_ns(costs, 'peer summary', MILLION):.0f}" if peers() else "-",
+            share_of(costs, "clprof", "peer summary"))
+
+
 def stalls() -> None:
     heading("One enqueue, in ns", "Profiler", "median", "p99", "p99.9", "max")
     for name, cost in race(load("latency", MILLION), IDLE_DRIVER, {"clprof": ours(), **peer_summary()}, 1).items():
@@ -172,7 +182,7 @@ def api() -> None:
 
 SUITES: dict[str, Callable[[], None]] = {
     suite.__name__: suite
-    for suite in (launch, modes, lengths, wide, stalls, short, floor, real, gpus, api)}
+    for suite in (launch, modes, lengths, wide, irregular, stalls, short, floor, real, gpus, api)}
 
 if __name__ == "__main__":
     chosen = list(SUITES) if sys.argv[1:] == ["all"] else sys.argv[1:] or ["launch"]
