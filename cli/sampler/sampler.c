@@ -29,7 +29,8 @@
 #define LOAD_PER_CPU 0.02
 #define HIGHEST_LOAD 0.5
 #define LOAD_PERIOD_NS (250 * MILLISECOND)
-enum { HIGHEST_STRIDE = 64 };
+#define LOAD_AIM 0.8 /* of that share */
+enum { HIGHEST_STRIDE = 64, STEEPEST_STEP = 4 };
 
 static struct {
     int listener, stop_event;
@@ -40,6 +41,7 @@ static struct {
     struct {
         int64_t since_ns, cpu_ns;
         int32_t stride;
+        double allowed;
     } load;
 } sampler = {.listener = -1, .load.stride = 1};
 
@@ -127,20 +129,26 @@ static bool accept_connections(void)
     return errno == EAGAIN;
 }
 
-/* Looking a new address up is left out, since that is soon over, and a short run needs every sample. */
-static void adapt_stride(int64_t now_ns)
+static double allowed_load(void)
 {
-    if (now_ns - sampler.load.since_ns < LOAD_PERIOD_NS)
-        return;
-    int64_t cpu_ns = read_clock_ns(CLOCK_THREAD_CPUTIME_ID) - code_files_lookup_ns();
-    double load = (double)(cpu_ns - sampler.load.cpu_ns) / (double)(now_ns - sampler.load.since_ns);
     cpu_set_t cpus;
     double allowed =
         sched_getaffinity(0, sizeof cpus, &cpus) ? HIGHEST_LOAD : LOAD_PER_CPU * max64(CPU_COUNT(&cpus), 2);
-    allowed = allowed < HIGHEST_LOAD ? allowed : HIGHEST_LOAD;
-    if (load > allowed || load < allowed / 2)
-        sampler.load.stride =
-            (int32_t)clamp64(load > allowed ? sampler.load.stride * 2 : sampler.load.stride - 1, 1, HIGHEST_STRIDE);
+    return allowed < HIGHEST_LOAD ? allowed : HIGHEST_LOAD;
+}
+
+/* Looking a new address up is left out, since that is soon over, and a short run needs every sample. */
+static void adapt_stride(int64_t now_ns)
+{
+    int64_t cpu_ns = read_clock_ns(CLOCK_THREAD_CPUTIME_ID) - code_files_lookup_ns();
+    double needed_ns = (double)(cpu_ns - sampler.load.cpu_ns) / sampler.load.allowed;
+    /* A period ends early once it has used the share of two. */
+    if (now_ns - sampler.load.since_ns < LOAD_PERIOD_NS && needed_ns < 2 * LOAD_PERIOD_NS)
+        return;
+    double excess = needed_ns / (double)max64(now_ns - sampler.load.since_ns, 1);
+    int64_t stride = sampler.load.stride, fitting = (int64_t)((double)stride * excess / LOAD_AIM) + 1;
+    if (excess > 1 || fitting < stride)
+        sampler.load.stride = (int32_t)clamp64(fitting, 1, min64(stride * STEEPEST_STEP, HIGHEST_STRIDE));
     sampler.load.since_ns = now_ns;
     sampler.load.cpu_ns = cpu_ns;
 }
@@ -227,6 +235,7 @@ static void *run_rounds(void *unused)
     /* With slack, our timer would fire together with the program's, just as its sleeps end. */
     prctl(PR_SET_TIMERSLACK, 1);
     survive_faults();
+    sampler.load.allowed = allowed_load();
     for (uint64_t count = 0;; count++) {
         /* Rounds at a steady pace could keep step with a loop of the program's. */
         int64_t interval_ns = round_interval_ns();

@@ -108,10 +108,24 @@ static void forget_python_frames(struct stack_table *table)
     hash_map_free(&table->python_indexes);
 }
 
+/* It takes several reads, and threads and recursive calls have most of their code in common. */
+static uint64_t recent_stamp(struct stack_table *table, uint64_t code)
+{
+    int64_t *known = surely(hash_map_at(&table->recent_stamps, hash_word(0, code)));
+    if (*known == -1)
+        *known = (int64_t)python_code_stamp(&table->python, code);
+    return (uint64_t)*known;
+}
+
+void stack_table_begin_round(struct stack_table *table)
+{
+    hash_map_free(&table->recent_stamps);
+}
+
 /* An index into `python_frames`, or -1 if the frame's code is gone. */
 static int64_t describe_python(struct stack_table *table, const struct python_frame *frame)
 {
-    uint64_t stamp = python_code_stamp(&table->python, frame->code);
+    uint64_t stamp = recent_stamp(table, frame->code);
     if (!stamp)
         return -1;
     uint64_t key = hash_word(hash_word(hash_word(0, stamp), frame->code), (uint64_t)frame->instruction);
@@ -272,6 +286,7 @@ struct known_stack stack_table_add(struct stack_table *table, const struct raw_s
 void stack_table_free(struct stack_table *table)
 {
     forget_python_frames(table);
+    hash_map_free(&table->recent_stamps);
     hash_map_free(&table->frame_ids);
     hash_map_free(&table->stack_ids);
 }

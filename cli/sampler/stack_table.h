@@ -19,6 +19,7 @@ struct stack_table {
     struct python python;
     uint64_t python_eval; /* the address of PYTHON_EVAL_FUNCTION */
     struct hash_map frame_ids, stack_ids, python_indexes;
+    struct hash_map recent_stamps; /* of the code objects that were read in this round */
     LIST(struct named_frame) python_frames;
     int64_t frame_count, stack_count;
 };
@@ -38,6 +39,9 @@ struct known_stack {
 
 /* Whether the process has an interpreter that `python` can read. */
 bool stack_table_finds_python(struct stack_table *table);
+
+/* What was read of Python's code objects is trusted until the next call of this. */
+void stack_table_begin_round(struct stack_table *table);
 
 struct known_stack stack_table_add(struct stack_table *table, const struct raw_stack *raw);
 

@@ -275,6 +275,7 @@ bool target_sample(struct target *target, struct round round)
         return false;
     channel->stride = round.stride;
     target->space.fresh_below = 0;
+    stack_table_begin_round(&target->table);
     if (target->unloads != channel->unloads) {
         target->unloads = channel->unloads;
         address_space_read_mappings(&target->space, ALL_ADDRESSES);

@@ -12,7 +12,8 @@ static bool is_for_a_driver(void *(*function)(void *))
            (library_at(function, &library) && *library.path && library_provides_opencl(&library));
 }
 
-EXPORTED int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*function)(void *), void *argument)
+UNSEEN EXPORTED int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*function)(void *),
+                                   void *argument)
 {
     if (!handover_own_channel())
         return find_thread_creator(CREATOR_NEXT)(id, attributes, function, argument);

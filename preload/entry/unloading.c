@@ -13,7 +13,7 @@ static __typeof__(dlclose) *find_next(void)
     return found ? found : dlsym(dlopen(NULL, RTLD_LAZY), "dlclose");
 }
 
-EXPORTED int dlclose(void *library)
+UNSEEN EXPORTED int dlclose(void *library)
 {
     static __typeof__(dlclose) *_Atomic next_dlclose;
     if (!next_dlclose)

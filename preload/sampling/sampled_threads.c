@@ -200,8 +200,8 @@ static size_t stack_bytes_of(const pthread_attr_t *attributes)
     return bytes;
 }
 
-int sampled_threads_create(pthread_t *id, const pthread_attr_t *attributes, void *(*function)(void *), void *argument,
-                           bool is_drivers)
+UNSEEN int sampled_threads_create(pthread_t *id, const pthread_attr_t *attributes, void *(*function)(void *),
+                                  void *argument, bool is_drivers)
 {
     struct channel *channel = handover_own_channel();
     struct thread_row *row = channel && threads.has_key && !channel->is_closed ? claim_row(channel) : NULL;

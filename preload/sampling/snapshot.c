@@ -86,18 +86,42 @@ static void copy_stack(struct thread_snapshot *snapshot, const struct snapshot_s
                        0);
 }
 
+/*
+ * Many cores fill the slots faster than the sampler comes for them, and so does a machine that starves it. The fuller
+ * they are, the fewer snapshots are taken, and the more time each stands for. Threads that may be blamed go first.
+ */
+static int64_t take_one_in(int slot, bool calls_opencl)
+{
+    enum { PLAIN_SLOTS = CHANNEL_SNAPSHOTS / 4, CALLERS_PLAIN_SLOTS = CHANNEL_SNAPSHOTS / 4 * 3 };
+    int halvings = calls_opencl ? (slot - CALLERS_PLAIN_SLOTS) / 2 : (slot - PLAIN_SLOTS) / 4;
+    return INT64_C(1) << max64(halvings, 0);
+}
+
+/* The lowest that is free, so that few of them ever take memory. -1 if this snapshot is left out. */
+static int claim_slot(struct channel *channel, bool calls_opencl, int64_t *weight_ns)
+{
+    static _Atomic int64_t turns[2];
+    for (int slot = 0; slot < CHANNEL_SNAPSHOTS; slot++) {
+        if (!atomic_compare_exchange_strong(&channel->stages[slot], &(uint8_t){SNAPSHOT_FREE}, SNAPSHOT_WRITING))
+            continue;
+        int64_t one_in = take_one_in(slot, calls_opencl);
+        *weight_ns *= one_in;
+        if (one_in == 1 || turns[calls_opencl]++ % one_in == 0)
+            return slot;
+        store_release(&channel->stages[slot], SNAPSHOT_FREE);
+        break;
+    }
+    return -1;
+}
+
 void snapshot_take(struct channel *channel, const struct snapshot_source *source, const ucontext_t *context,
                    int64_t weight_ns)
 {
-    /* The lowest that is free, so that few of them ever take memory. */
-    int slot = 0;
-    while (slot < CHANNEL_SNAPSHOTS &&
-           !atomic_compare_exchange_strong(&channel->stages[slot], &(uint8_t){SNAPSHOT_FREE}, SNAPSHOT_WRITING))
-        slot++;
-    if (slot == CHANNEL_SNAPSHOTS)
+    const struct channel_thread *thread = &channel->threads[source->row];
+    int slot = claim_slot(channel, load_relaxed(&thread->calls_opencl), &weight_ns);
+    if (slot < 0)
         return;
     struct thread_snapshot *snapshot = &channel->snapshots[slot];
-    const struct channel_thread *thread = &channel->threads[source->row];
     struct checked_pages pages = {0};
     snapshot->time_ns = clock_now();
     snapshot->weight_ns = weight_ns;

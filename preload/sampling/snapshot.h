@@ -14,7 +14,7 @@ struct snapshot_source {
     uintptr_t stack_low, stack_high; /* all between the stack pointer and the latter is mapped, if it lies in here */
 };
 
-/* Does nothing if the sampler has yet to take the earlier ones. */
+/* While the sampler is behind, only some calls take one, which stands for the others too. */
 void snapshot_take(struct channel *channel, const struct snapshot_source *source, const ucontext_t *context,
                    int64_t weight_ns);
 
