@@ -43,16 +43,24 @@ static int find_debug_file(Dwfl_Module *module, void **data, const char *name, D
                                                                                      link, checksum, found);
 }
 
-Dwfl_Module *source_open(const char *path, int fd, Dwfl **session)
+struct source_file source_open(const char *path, int fd)
 {
     static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf, .find_debuginfo = find_debug_file};
-    *session = fd >= 0 ? dwfl_begin(&callbacks) : NULL;
-    Dwfl_Module *module = *session ? dwfl_report_elf(*session, path, path, fd, 0, true) : NULL;
-    if (*session)
-        dwfl_report_end(*session, NULL, NULL);
+    Dwfl *session = fd >= 0 ? dwfl_begin(&callbacks) : NULL;
+    Dwfl_Module *module = session ? dwfl_report_elf(session, path, path, fd, 0, true) : NULL;
+    if (session)
+        dwfl_report_end(session, NULL, NULL);
     if (!module && fd >= 0)
         close(fd);
-    return module;
+    return (struct source_file){session, module};
+}
+
+void source_close(struct source_file *file)
+{
+    symbol_index_free(&file->symbols);
+    die_index_free(&file->dies);
+    dwfl_end(file->session);
+    *file = (struct source_file){0};
 }
 
 char *source_function_name(const char *symbol)
@@ -75,31 +83,19 @@ static const char *name_of_die(Dwarf_Die *die)
     return linkage ? linkage : dwarf_diename(die);
 }
 
-/* clang writes no table of address ranges, without which libdw finds no unit. */
-static Dwarf_Die *unit_at(Dwfl_Module *module, Dwarf_Addr address, Dwarf_Addr *bias)
-{
-    Dwarf_Die *unit = dwfl_module_addrdie(module, address, bias);
-    if (unit && dwarf_haspc(unit, address - *bias) > 0)
-        return unit;
-    for (unit = NULL; (unit = dwfl_module_nextcu(module, unit, bias)) && dwarf_haspc(unit, address - *bias) <= 0;)
-        ;
-    return unit;
-}
-
 /*
  * Adds the functions that were inlined at `address` within `outer`, innermost first. Each leaves the last line at the
  * place where it was called. dwarf_getscopes() would miss those that link-time optimization brought from other units.
  */
-static bool add_inlined(struct source_lines *found, Dwarf_Die *outer, Dwarf_Addr address, Dwarf_Files *files)
+static void add_inlined(struct source_lines *found, Dwarf_Die *outer, Dwarf_Addr address, Dwarf_Files *files)
 {
     Dwarf_Die inner;
     for (int last = dwarf_child(outer, &inner); !last; last = dwarf_siblingof(&inner, &inner)) {
-        bool holds = dwarf_haspc(&inner, address) > 0;
-        if ((!holds && dwarf_tag(&inner) != DW_TAG_namespace) ||
-            (!add_inlined(found, &inner, address, files) && !holds))
+        if (dwarf_haspc(&inner, address) <= 0)
             continue;
+        add_inlined(found, &inner, address, files);
         if (dwarf_tag(&inner) != DW_TAG_inlined_subroutine)
-            return true;
+            return;
         if (found->count < LENGTH(found->lines))
             found->lines[found->count++ - 1].symbol = name_of_die(&inner);
         Dwarf_Attribute attribute;
@@ -108,23 +104,28 @@ static bool add_inlined(struct source_lines *found, Dwarf_Die *outer, Dwarf_Addr
         dwarf_formudata(dwarf_attr(&inner, DW_AT_call_line, &attribute), &line);
         found->lines[found->count - 1] =
             (struct source_line){NULL, has_file ? dwarf_filesrc(files, file, NULL, NULL) : NULL, (int)line};
-        return true;
+        return;
     }
-    return false;
 }
 
-void source_lines_at(Dwfl_Module *module, Dwarf_Addr address, struct source_lines *found)
+void source_lines_at(struct source_file *file, Dwarf_Addr address, struct source_lines *found)
 {
     Dwarf_Addr bias = 0;
-    Dwarf_Die *unit = unit_at(module, address, &bias);
+    Dwarf_Die *unit = file->module ? die_index_find_unit(&file->dies, file->module, address, &bias) : NULL;
     Dwarf_Line *source = unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
     found->count = 1;
     found->lines[0] = (struct source_line){.file = source ? dwarf_linesrc(source, NULL, NULL) : NULL};
     if (source)
         dwarf_lineno(source, &found->lines[0].line);
     Dwarf_Files *files;
-    if (unit && !dwarf_getsrcfiles(unit, &files, NULL))
-        add_inlined(found, unit, address - bias, files);
+    Dwarf_Die *function = unit ? die_index_find_function(&file->dies, unit, address - bias) : NULL;
+    if (function && !dwarf_getsrcfiles(unit, &files, NULL))
+        add_inlined(found, function, address - bias, files);
+}
+
+const char *source_symbol_at(struct source_file *file, Dwarf_Addr address)
+{
+    return file->module ? symbol_index_find(&file->symbols, file->module, address) : NULL;
 }
 
 bool source_is_wrapper(const char *function, const char *file, const char *module)

@@ -1,12 +1,11 @@
 /*
- * Finds the line at an address in a program or a library, with libdw. It uses separate debug files, and sees through
- * inlining. symbol_index.h names the function that holds the address. One thread at a time for each file.
+ * Finds the function and the line at an address in a program or a library, with libdw. It uses separate debug files,
+ * and sees through inlining. One thread at a time for each file.
  */
 #pragma once
 
-#include "core/base/base.h"
-
-#include <elfutils/libdwfl.h>
+#include "cli/common/die_index.h"
+#include "cli/common/symbol_index.h"
 
 /* libdw would otherwise fetch debug files over the network. This changes the environment, so it precedes any thread. */
 void source_stay_offline(void);
@@ -14,10 +13,18 @@ void source_stay_offline(void);
 /* -1 for anything but a plain file, since opening a pipe or a device could hang. */
 int source_open_file(int folder, const char *path);
 
-/* Takes over `fd`, which may be -1. NULL if the file cannot be used. Either way, dwfl_end() frees the session. */
-Dwfl_Module *source_open(const char *path, int fd, Dwfl **session);
+struct source_file {
+    Dwfl *session;
+    Dwfl_Module *module; /* NULL if the file cannot be used */
+    struct symbol_index symbols;
+    struct die_index dies;
+};
 
-/* The texts last as long as the session. Either may be NULL. */
+/* Takes over `fd`, which may be -1. It must be closed whether or not it can be used. */
+struct source_file source_open(const char *path, int fd);
+void source_close(struct source_file *file);
+
+/* The texts last until the file is closed. Either may be NULL. */
 struct source_line {
     const char *symbol, *file;
     int line;
@@ -29,7 +36,10 @@ struct source_lines {
     size_t count;
 };
 
-void source_lines_at(Dwfl_Module *module, Dwarf_Addr address, struct source_lines *found);
+void source_lines_at(struct source_file *file, Dwarf_Addr address, struct source_lines *found);
+
+/* That last symbol, or NULL. */
+const char *source_symbol_at(struct source_file *file, Dwarf_Addr address);
 
 /* Demangled, and without its parameters, which would fill the line. On the heap, or NULL. */
 char *source_function_name(const char *symbol);

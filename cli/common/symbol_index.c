@@ -20,10 +20,10 @@ static uint32_t strength_of(const GElf_Sym *symbol)
     return binding == STB_GLOBAL ? 2 : binding == STB_WEAK;
 }
 
-static uint64_t lowest_address(const struct symbol_index *index)
+static uint64_t lowest_address(Dwfl_Module *module)
 {
     Dwarf_Addr lowest = 0;
-    dwfl_module_info(index->module, NULL, &lowest, NULL, NULL, NULL, NULL, NULL);
+    dwfl_module_info(module, NULL, &lowest, NULL, NULL, NULL, NULL, NULL);
     return lowest;
 }
 
@@ -38,14 +38,14 @@ static void add_symbol(struct symbol_index *index, struct indexed_symbol symbol,
     }
 }
 
-static void build(struct symbol_index *index)
+static void build(struct symbol_index *index, Dwfl_Module *module)
 {
-    uint64_t lowest = lowest_address(index);
-    for (int i = 1, count = dwfl_module_getsymtab(index->module); i < count; i++) {
+    uint64_t lowest = lowest_address(module);
+    for (int i = 1, count = dwfl_module_getsymtab(module); i < count; i++) {
         GElf_Sym symbol;
         GElf_Addr start;
         GElf_Word section;
-        const char *name = dwfl_module_getsym_info(index->module, i, &symbol, &start, &section, NULL, NULL);
+        const char *name = dwfl_module_getsym_info(module, i, &symbol, &start, &section, NULL, NULL);
         if (!name || section == SHN_UNDEF || GELF_ST_TYPE(symbol.st_info) == STT_OBJECT ||
             GELF_ST_TYPE(symbol.st_info) == STT_TLS)
             continue;
@@ -62,13 +62,11 @@ static bool is_no_worse(const struct indexed_symbol *symbol, const struct indexe
     return symbol->start != best->start ? symbol->start > best->start : symbol->strength >= best->strength;
 }
 
-const char *symbol_index_find(struct symbol_index *index, Dwarf_Addr address)
+const char *symbol_index_find(struct symbol_index *index, Dwfl_Module *module, Dwarf_Addr address)
 {
-    if (!index->module)
-        return NULL;
     if (!index->is_built)
-        build(index);
-    const uint32_t *last = list_at(&index->pages, (address - lowest_address(index)) / PAGE_BYTES);
+        build(index, module);
+    const uint32_t *last = list_at(&index->pages, (address - lowest_address(module)) / PAGE_BYTES);
     const struct indexed_symbol *best = NULL;
     for (uint32_t at = last ? *last : 0; at; at = index->symbols.items[at - 1].previous) {
         const struct indexed_symbol *symbol = &index->symbols.items[at - 1];

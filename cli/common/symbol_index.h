@@ -9,15 +9,14 @@
 
 #include <elfutils/libdwfl.h>
 
-/* Starts as all zeros but for `module`. */
+/* All zeros is empty. */
 struct symbol_index {
-    Dwfl_Module *module; /* NULL if the file cannot be read */
     bool is_built;
     LIST(struct indexed_symbol) symbols;
     LIST(uint32_t) pages; /* for each page of the file's addresses, the last of its symbols, from 1 */
 };
 
 /* The name lasts as long as the module. NULL if no symbol holds the address, or memory is short. */
-const char *symbol_index_find(struct symbol_index *index, Dwarf_Addr address);
+const char *symbol_index_find(struct symbol_index *index, Dwfl_Module *module, Dwarf_Addr address);
 
 void symbol_index_free(struct symbol_index *index);

@@ -2,7 +2,6 @@
 
 #include "cli/common/cli.h"
 #include "cli/common/source_lines.h"
-#include "cli/common/symbol_index.h"
 #include "core/base/text.h"
 #include "core/profile/site.h"
 
@@ -12,8 +11,7 @@ enum { SHOWN_PLACES = 2, MOST_ADDED_PLACES = 2, MAX_PLACES = 32 };
 
 struct binary {
     const char *path, *build_id;
-    Dwfl *session;
-    struct symbol_index symbols; /* with no module if the file cannot be used */
+    struct source_file file;
 };
 typedef LIST(struct binary) binary_list;
 
@@ -41,19 +39,18 @@ static bool has_build_id(Dwfl_Module *module, const char *wanted)
 }
 
 /* NULL if the file cannot be used. The result lasts until the next call. */
-static struct symbol_index *open_binary(binary_list *binaries, const struct frame *frame)
+static struct source_file *open_binary(binary_list *binaries, const struct frame *frame)
 {
     if (!frame->module)
         return NULL;
     list_each(binary, binaries)
         if (!text_compare(binary->path, frame->module) && !text_compare(binary->build_id, frame->build_id))
-            return binary->symbols.module ? &binary->symbols : NULL;
-    struct binary *binary = needed(list_add(binaries, {frame->module, frame->build_id}));
-    Dwfl_Module *module = source_open(frame->module, source_open_file(AT_FDCWD, frame->module), &binary->session);
-    if (!module || !has_build_id(module, frame->build_id))
-        return NULL;
-    binary->symbols.module = module;
-    return &binary->symbols;
+            return binary->file.module ? &binary->file : NULL;
+    struct source_file file = source_open(frame->module, source_open_file(AT_FDCWD, frame->module));
+    if (file.module && !has_build_id(file.module, frame->build_id))
+        source_close(&file);
+    struct binary *binary = needed(list_add(binaries, {frame->module, frame->build_id, file}));
+    return file.module ? &binary->file : NULL;
 }
 
 static void push(struct stack *stack, const struct frame *frame, const char *symbol, const char *file, int line)
@@ -63,14 +60,14 @@ static void push(struct stack *stack, const struct frame *frame, const char *sym
 }
 
 /* Pushes the functions inlined at a frame's call, and then the frame's own. */
-static void look_up(struct stack *stack, struct frame *frame, struct symbol_index *symbols)
+static void look_up(struct stack *stack, struct frame *frame, struct source_file *file)
 {
     /* A return address is just past the call. */
     Dwarf_Addr address = (Dwarf_Addr)frame->offset - 1;
     struct source_lines found;
-    source_lines_at(symbols->module, address, &found);
+    source_lines_at(file, address, &found);
     struct source_line *own = &found.lines[found.count - 1];
-    own->symbol = symbol_index_find(symbols, address);
+    own->symbol = source_symbol_at(file, address);
     for (const struct source_line *line = found.lines; line <= own; line++)
         push(stack, frame, line->symbol, line->file, line->line);
     free(frame->function);
@@ -209,9 +206,9 @@ void symbolize(struct profile *profile)
     list_each(site, &profile->sites) {
         struct stack stack = {0};
         list_each(frame, &site->frames) {
-            struct symbol_index *symbols = open_binary(&binaries, frame);
-            if (symbols)
-                look_up(&stack, frame, symbols);
+            struct source_file *file = open_binary(&binaries, frame);
+            if (file)
+                look_up(&stack, frame, file);
             else
                 push(&stack, frame, frame->function, frame->file, (int)frame->line);
         }
@@ -230,10 +227,8 @@ void symbolize(struct profile *profile)
     for (size_t i = 0; i < profile->sites.count; i++)
         text_list_free(&all[i].places);
     free(all);
-    list_each(binary, &binaries) {
-        symbol_index_free(&binary->symbols);
-        dwfl_end(binary->session);
-    }
+    list_each(binary, &binaries)
+        source_close(&binary->file);
     list_free(&binaries);
     list_each(kernel, &profile->kernels)
         if (!kernel->demangled_name)

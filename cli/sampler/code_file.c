@@ -1,7 +1,6 @@
 #include "cli/sampler/code_file.h"
 
 #include "cli/common/source_lines.h"
-#include "cli/common/symbol_index.h"
 #include "cli/sampler/surely.h"
 #include "core/base/hash.h"
 #include "core/base/hash_map.h"
@@ -30,8 +29,7 @@ struct code_file {
     uint64_t identity;
     int users;
     bool is_program, is_installed;
-    Dwfl *session;
-    Dwfl_Module *module; /* NULL if the file cannot be read */
+    struct source_file source;
     struct {
         void *bytes;
         size_t size;
@@ -46,7 +44,6 @@ struct code_file {
     } functions;
     struct hash_map point_indexes;
     LIST(struct code_point *) points;
-    struct symbol_index symbols;
 };
 
 static LIST(struct code_file *) files;
@@ -74,14 +71,13 @@ static void free_file(struct code_file *file)
     list_each(point, &file->points)
         free_point(*point);
     list_free(&file->points);
-    symbol_index_free(&file->symbols);
     list_free(&file->segments);
     hash_map_free(&file->point_indexes);
     dwarf_cfi_end(file->image.unwind_table);
     elf_end(file->image.elf);
     if (file->image.bytes)
         munmap(file->image.bytes, file->image.size);
-    dwfl_end(file->session);
+    source_close(&file->source);
     free(file->path);
     free(file);
 }
@@ -199,7 +195,7 @@ struct code_file *code_file_open(int process_folder, const char *path, size_t ma
     *file = (struct code_file){surely(strdup(path)), identity, 1};
     fd = strcmp(path, "[vdso]") ? fd : copy_own_vdso(mapped_bytes);
     map_image(file, fd);
-    file->symbols.module = file->module = source_open(path, fd, &file->session);
+    file->source = source_open(path, fd);
     read_segments(file);
     file->is_installed = is_installed(file);
     surely(list_add(&files, file));
@@ -293,8 +289,8 @@ struct code_point *code_file_point(struct code_file *file, uint64_t address)
     /* Go, for one, has its table among the debug information, which is opened only if it must be. */
     if (state)
         point->function_start = find_function_start(file, address);
-    else if (file->module && !file->is_installed)
-        state = find_frame_state(dwfl_module_dwarf_cfi(file->module, &bias), &bias, address);
+    else if (file->source.module && !file->is_installed)
+        state = find_frame_state(dwfl_module_dwarf_cfi(file->source.module, &bias), &bias, address);
     if (state)
         read_rule(state, &point->rule);
     free(state);
@@ -338,10 +334,10 @@ void code_point_name(struct code_point *point)
     struct code_file *file = point->file;
     struct source_lines found = {.count = 1};
     /* Nobody can change those lines, and unpacking the C library's alone takes longer than a short run does. */
-    if (file->module && !file->is_installed)
-        source_lines_at(file->module, point->address, &found);
+    if (!file->is_installed)
+        source_lines_at(&file->source, point->address, &found);
     found.lines[found.count - 1].symbol =
-        point->rule.is_signal_frame ? "(signal)" : symbol_index_find(&file->symbols, point->address);
+        point->rule.is_signal_frame ? "(signal)" : source_symbol_at(&file->source, point->address);
     for (const struct source_line *line = found.lines; line < found.lines + found.count; line++) {
         struct host_frame frame = {
             .file = text_copy(line->file), .line = line->line, .module = surely(text_copy(file->path))};
