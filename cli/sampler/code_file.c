@@ -279,7 +279,7 @@ struct code_point *code_file_point(struct code_file *file, uint64_t address)
     int64_t *index = surely(hash_map_at(&file->point_indexes, hash_word(0, address)));
     if (*index >= 0)
         return file->points.items[*index];
-    int64_t began_ns = read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t began_ns = read_clock_ns(CLOCK_MONOTONIC);
     *index = (int64_t)file->points.count;
     struct code_point *point = surely(calloc(1, sizeof *point));
     *point = (struct code_point){file, address};
@@ -294,7 +294,7 @@ struct code_point *code_file_point(struct code_file *file, uint64_t address)
     if (state)
         read_rule(state, &point->rule);
     free(state);
-    lookup_ns += read_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+    lookup_ns += read_clock_ns(CLOCK_MONOTONIC) - began_ns;
     return point;
 }
 
@@ -330,7 +330,7 @@ void code_point_name(struct code_point *point)
 {
     if (point->frames.count)
         return;
-    int64_t began_ns = read_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t began_ns = read_clock_ns(CLOCK_MONOTONIC);
     struct code_file *file = point->file;
     struct source_lines found = {.count = 1};
     /* Nobody can change those lines, and unpacking the C library's alone takes longer than a short run does. */
@@ -348,5 +348,5 @@ void code_point_name(struct code_point *point)
         frame.is_library = is_library(file, &frame);
         surely(list_add(&point->frames, frame_with_hash(frame)));
     }
-    lookup_ns += read_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+    lookup_ns += read_clock_ns(CLOCK_MONOTONIC) - began_ns;
 }

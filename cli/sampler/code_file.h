@@ -60,5 +60,5 @@ void code_point_name(struct code_point *point);
 /* Takes the frame's texts over. */
 struct named_frame frame_with_hash(struct host_frame frame);
 
-/* The CPU time that all first look-ups have taken. */
+/* The time that all first look-ups have taken. */
 int64_t code_files_lookup_ns(void);

@@ -22,9 +22,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* At any rate, rounds come this often, so that a process that ends need not wait for its last samples. */
-#define LONGEST_INTERVAL_NS (10 * MILLISECOND)
-
 /* The sampler's share of one CPU for each that it may run on. Past that it takes fewer samples. */
 #define LOAD_PER_CPU 0.02
 #define HIGHEST_LOAD 0.5
@@ -39,7 +36,7 @@ static struct {
     LIST(int) connections; /* whose message is yet to come */
     LIST(struct target *) targets;
     struct {
-        int64_t since_ns, cpu_ns;
+        int64_t since_ns, cpu_ns, in_rounds_ns;
         int32_t stride;
         double allowed;
     } load;
@@ -140,10 +137,13 @@ static double allowed_load(void)
 /* Looking a new address up is left out, since that is soon over, and a short run needs every sample. */
 static void adapt_stride(int64_t now_ns)
 {
+    /* A period ends early once it has used the share of two. The CPU time takes a system call, so it is read last. */
+    bool is_over = now_ns - sampler.load.since_ns >= LOAD_PERIOD_NS;
+    if (!is_over && (double)sampler.load.in_rounds_ns / sampler.load.allowed < 2 * LOAD_PERIOD_NS)
+        return;
     int64_t cpu_ns = read_clock_ns(CLOCK_THREAD_CPUTIME_ID) - code_files_lookup_ns();
     double needed_ns = (double)(cpu_ns - sampler.load.cpu_ns) / sampler.load.allowed;
-    /* A period ends early once it has used the share of two. */
-    if (now_ns - sampler.load.since_ns < LOAD_PERIOD_NS && needed_ns < 2 * LOAD_PERIOD_NS)
+    if (!is_over && needed_ns < 2 * LOAD_PERIOD_NS)
         return;
     double excess = needed_ns / (double)max64(now_ns - sampler.load.since_ns, 1);
     int64_t stride = sampler.load.stride, fitting = (int64_t)((double)stride * excess / LOAD_AIM) + 1;
@@ -151,6 +151,7 @@ static void adapt_stride(int64_t now_ns)
         sampler.load.stride = (int32_t)clamp64(fitting, 1, min64(stride * STEEPEST_STEP, HIGHEST_STRIDE));
     sampler.load.since_ns = now_ns;
     sampler.load.cpu_ns = cpu_ns;
+    sampler.load.in_rounds_ns = 0;
 }
 
 /* Takes in new processes meanwhile. False if it is time to stop. */
@@ -170,13 +171,11 @@ static bool wait_for_round(int64_t due_ns)
     }
 }
 
-/* Waking up is most of what a round costs. */
 static int64_t round_interval_ns(void)
 {
-    int64_t interval_ns = LONGEST_INTERVAL_NS;
+    int64_t interval_ns = sampler.targets.count ? INT64_MAX : longest_round_interval_ns(0);
     list_each(target, &sampler.targets)
-        if (!target_is_calm(*target))
-            interval_ns = min64(interval_ns, target_interval_ns(*target));
+        interval_ns = min64(interval_ns, target_round_interval_ns(*target));
     return interval_ns;
 }
 
@@ -244,10 +243,12 @@ static void *run_rounds(void *unused)
         if (!wait_for_round(now_ns + pause_ns))
             break;
         receive_channels();
+        now_ns = read_clock_ns(CLOCK_MONOTONIC);
         adapt_stride(now_ns);
         for (size_t i = sampler.targets.count; i-- > 0;)
             if (!target_sample(sampler.targets.items[i], (struct round){planned_ns, interval_ns, sampler.load.stride}))
                 close_target(i, NULL);
+        sampler.load.in_rounds_ns += read_clock_ns(CLOCK_MONOTONIC) - now_ns;
     }
     close(sampler.listener);
     while (sampler.targets.count)

@@ -14,7 +14,7 @@
 /* Only threads that call OpenCL are polled in every round. A survey looks at the others, in case the program hangs. */
 #define FIRST_SURVEY_NS (250 * MILLISECOND)
 #define SURVEY_INTERVAL_NS SECOND
-#define CALM_NS (200 * MILLISECOND)
+#define FULL_RATE_NS (200 * MILLISECOND)
 enum { SURVEYS_PER_REFRESH = 8 };
 
 struct target {
@@ -25,7 +25,7 @@ struct target {
     struct stack_table table;
     LIST(struct watched_thread) threads;
     size_t last_found;
-    int64_t survey_due_ns, last_block_ns;
+    int64_t survey_due_ns, full_rate_until_ns;
     int32_t unloads, surveys;
     bool may_poll;
 };
@@ -43,6 +43,7 @@ struct target *target_open(pid_t pid, struct channel *channel)
     *target = (struct target){pid, channel, .table = {channel, &target->space, &target->outbox}};
     address_space_open(&target->space, open(path, O_PATH | O_CLOEXEC));
     target->survey_due_ns = channel_now_ns(target->channel) + FIRST_SURVEY_NS;
+    target->full_rate_until_ns = FULL_RATE_NS;
     target->may_poll = channel->pid == pid;
     if (!target->may_poll)
         report_problem(target, "the process has a PID namespace of its own, so threads are seen only while they run");
@@ -78,14 +79,21 @@ pid_t target_pid(const struct target *target)
     return target->pid;
 }
 
-int64_t target_interval_ns(const struct target *target)
+static int64_t target_interval_ns(const struct target *target)
 {
     return clamp64(target->channel->interval_ns, MILLISECOND, SECOND);
 }
 
-bool target_is_calm(const struct target *target)
+int64_t target_round_interval_ns(const struct target *target)
 {
-    return channel_now_ns(target->channel) - target->last_block_ns > CALM_NS;
+    int64_t now_ns = channel_now_ns(target->channel), longest_ns = longest_round_interval_ns(now_ns);
+    return now_ns < target->full_rate_until_ns ? min64(longest_ns, target_interval_ns(target)) : longest_ns;
+}
+
+/* For a sleep outside OpenCL, which only polls can blame, and for many snapshots at once. */
+static void keep_full_rate(struct target *target)
+{
+    target->full_rate_until_ns = channel_now_ns(target->channel) + FULL_RATE_NS;
 }
 
 static void read_name(struct target *target, struct watched_thread *thread)
@@ -164,6 +172,8 @@ static void take_snapshots(struct target *target)
                 oldest = slot;
         if (oldest < 0)
             return;
+        if (taken == UNTHINNED_SNAPSHOTS)
+            keep_full_rate(target);
         take_snapshot(target, &channel->snapshots[oldest]);
         store_release(&channel->stages[oldest], SNAPSHOT_FREE);
     }
@@ -184,12 +194,14 @@ static void poll_caller(struct target *target, const struct channel_thread *row,
     struct watched_thread *thread = find_or_add_thread(target, id);
     struct poll_plan plan = {round.planned_ns - target->channel->clock_origin_ns, round.interval_ns,
                              round.stride * target_interval_ns(target)};
+    bool was_asleep = thread->blocked_in.id && !thread->blocked_in.in_opencl;
     int64_t weight_ns;
     enum poll_result result = watched_thread_poll_if_due(thread, &target->table, row->chunk_ref, plan, &weight_ns);
     if (result == POLL_NEWLY_BLOCKED || result == POLL_STILL_BLOCKED)
         thread->polled_sample = sample_of(thread, thread->blocked_in, thread->polled_ns, weight_ns, true);
-    if (result == POLL_NEWLY_BLOCKED && !thread->blocked_in.in_opencl)
-        target->last_block_ns = thread->polled_ns;
+    /* A change of rate in the middle of a sleep would make it seem longer than it was. */
+    if (was_asleep && (result == POLL_NEWLY_BLOCKED || result == POLL_RUNNING))
+        keep_full_rate(target);
     if (result == POLL_FORBIDDEN)
         stop_polling(target);
 }

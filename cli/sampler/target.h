@@ -17,10 +17,9 @@ struct target *target_open(pid_t pid, struct channel *channel);
 void target_close(struct target *target, const char *problem);
 
 pid_t target_pid(const struct target *target);
-int64_t target_interval_ns(const struct target *target);
 
-/* Whether none of its threads has gone to sleep outside OpenCL lately, so that polls find nothing to blame. */
-bool target_is_calm(const struct target *target);
+/* How often it wants a round for now. */
+int64_t target_round_interval_ns(const struct target *target);
 
 struct round {
     int64_t planned_ns;  /* when it should have begun, on CLOCK_MONOTONIC_RAW */

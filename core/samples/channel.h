@@ -18,6 +18,7 @@
 enum {
     CHANNEL_THREADS = 1024,
     CHANNEL_SNAPSHOTS = 64,
+    UNTHINNED_SNAPSHOTS = 16, /* while more are waiting, only some are taken */
     SNAPSHOT_STACK_BYTES = 64 << 10,
     MOST_PYTHON_FRAMES = 256,
     MOST_PYTHON_SYMBOLS = 8,
@@ -84,6 +85,15 @@ struct channel {
     uint8_t facts[CHANNEL_FACT_BYTES];
     struct thread_snapshot snapshots[CHANNEL_SNAPSHOTS];
 };
+
+/*
+ * The sampler comes for snapshots at random, on average this often and never more than half as late again. Waking up is
+ * most of what it costs, so it comes less often as a run goes on.
+ */
+static inline int64_t longest_round_interval_ns(int64_t run_ns)
+{
+    return clamp64(run_ns / 50, 10 * MILLISECOND, 20 * MILLISECOND);
+}
 
 /* The socket is in the abstract namespace, so it leaves no file. Returns the length of the address. */
 static inline socklen_t sampler_address(const char *name, struct sockaddr_un *address)

@@ -12,9 +12,6 @@
 
 enum { HIGHEST_RATE = 1000 };
 
-/* The exit does not wait for the samples of this last stretch, so that a short run is not slowed. */
-#define FORGONE_NS (15 * MILLISECOND)
-
 #define NAP_NS (250 * MICROSECOND)
 #define PATIENCE_NS (2 * SECOND)
 #define HURRIED_PATIENCE_NS (300 * MILLISECOND)
@@ -121,8 +118,10 @@ void sampling_take_last_facts(bool (*record)(const struct fact *fact), bool is_h
     if (!channel)
         return;
     sampling.end_ns = clock_now();
+    /* The exit does not wait for the samples of the last round, so that it waits only for a sampler that is behind. */
+    int64_t wanted_ns = sampling.end_ns - longest_round_interval_ns(sampling.end_ns) * 3 / 2;
     int64_t began_ns = read_clock_ns(CLOCK_MONOTONIC);
-    for (int64_t naps = 0; channel->caught_up_ns < sampling.end_ns - FORGONE_NS && !channel->is_closed; naps++) {
+    for (int64_t naps = 0; channel->caught_up_ns < wanted_ns && !channel->is_closed; naps++) {
         /* Naps are counted, since a machine that is too busy to run us is too busy to run the sampler. */
         bool is_late =
             is_hurried ? read_clock_ns(CLOCK_MONOTONIC) - began_ns > HURRIED_PATIENCE_NS : naps * NAP_NS > PATIENCE_NS;

@@ -92,8 +92,8 @@ static void copy_stack(struct thread_snapshot *snapshot, const struct snapshot_s
  */
 static int64_t take_one_in(int slot, bool calls_opencl)
 {
-    enum { PLAIN_SLOTS = CHANNEL_SNAPSHOTS / 4, CALLERS_PLAIN_SLOTS = CHANNEL_SNAPSHOTS / 4 * 3 };
-    int halvings = calls_opencl ? (slot - CALLERS_PLAIN_SLOTS) / 2 : (slot - PLAIN_SLOTS) / 4;
+    enum { UNTHINNED_FOR_CALLERS = CHANNEL_SNAPSHOTS - UNTHINNED_SNAPSHOTS };
+    int halvings = calls_opencl ? (slot - UNTHINNED_FOR_CALLERS) / 2 : (slot - UNTHINNED_SNAPSHOTS) / 4;
     return INT64_C(1) << max64(halvings, 0);
 }
 

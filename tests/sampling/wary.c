@@ -294,7 +294,7 @@ APART void outer_handler(int which, siginfo_t *cause, void *context)
     sigset_t mask;
     pthread_sigmask(SIG_BLOCK, NULL, &mask);
     print_signals("blocked", &mask);
-    burn(40);
+    burn(60);
     raise(SIGUSR2);
     print_whereabouts("outer");
     printf("signal %d, %d, backtrace %d\n", which, cause->si_signo, found);
@@ -309,7 +309,7 @@ static void leaving_handler(int which)
 
 APART void after_leaving(void)
 {
-    burn(40);
+    burn(60);
 }
 
 /* What handlers that ask for the program's signal stack find there. */
