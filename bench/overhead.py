@@ -5,8 +5,9 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 
-from harness import (BUILD, CLPROF, IDLE_DRIVER, REAL_DRIVER, REPEATS, ROOT, Contender, Cost, Environment, heading,
-                     load, ours, paired, peers, race, row, system_loader)
+from harness import (BUILD, IDLE_DRIVER, REAL_DRIVER, REPEATS, ROOT, Contender, Cost, Environment, heading, load,
+                     ours, paired, peers, race, row, system_loader)
+from real_programs import real
 
 MILLION = 1_000_000
 GPUS = "nvidia-flushing nvidia-inert amd intel rusticl clvk clvk-uncalibrated mali unknown".split()
@@ -88,11 +89,10 @@ def stalls() -> None:
         row(name, *cost.output.split())
 
 
-def whole_programs(title: str, cases: list[tuple[str, list[str], Environment, int]], by_command: bool = False) -> None:
+def whole_programs(title: str, cases: list[tuple[str, list[str], Environment, int]]) -> None:
     heading(title, "Program", "bare ms", "clprof adds ms", "share", "its 95% interval", "peer summary adds ms")
     for name, command, base, repeats in cases:
-        contender = Contender(command=[CLPROF, "run", "--", *command]) if by_command else ours()
-        costs = race(command, base, {"clprof": contender, **peer_summary()}, repeats)
+        costs = race(command, base, {"clprof": ours(), **peer_summary()}, repeats)
         bare, (added, low, high) = costs["bare"].wall, paired(costs, "clprof")
         row(name, f"{bare * 1e3:.1f}", f"{added * 1e3:.2f}", f"{added / bare:.1%}",
             f"{low / bare:.1%} to {high / bare:.1%}",
@@ -104,15 +104,6 @@ def short() -> None:
     many_true = ["sh", "-c", "for i in $(seq 1000); do /bin/true; done"]
     whole_programs("Short programs", [("10 launches, real driver", load("plain", 10), REAL_DRIVER, 101),
                                       ("1,000 of /bin/true, beyond an empty preload", many_true, empty, 21)])
-
-
-def real() -> None:
-    blur = ("import cv2, numpy\nimage = cv2.UMat(numpy.ones((256, 256), numpy.float32))\nblurred = cv2.UMat()\n"
-            "for _ in range(4000): blurred = cv2.GaussianBlur(image, (5, 5), 0, blurred)\nblurred.get()")
-    whole_programs("Programs with long kernels, under clprof run", [
-        ("20,000 kernels of about 100 us", load("long_kernels", 20_000, 1, 3000), REAL_DRIVER, 7 * REPEATS),
-        ("OpenCV, 4,000 blurs", [sys.executable, "-c", blur], {**REAL_DRIVER, "OPENCV_OPENCL_DEVICE": ":CPU:0"},
-         7 * REPEATS)], by_command=True)
 
 
 def gpus() -> None:

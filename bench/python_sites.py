@@ -71,8 +71,9 @@ def make_sites(call: Callable[[], object], sites: int, per_function: int, depth:
 def measure_wide(queue: cl.CommandQueue, switch: ctypes.c_bool, call: Callable[[], object]) -> None:
     print("sites  in a function  library frames  other threads   launch  added  added at the first call")
     done = threading.Event()
-    for sites, per_function, depth, threads in ((200, 10, 1, 0), (2000, 10, 1, 0), (200, 200, 1, 0), (2000, 2000, 1, 0),
-                                                (100, 10, 20, 0), (100, 10, 200, 0), (100, 10, 2, 20), (100, 10, 3, 200)):
+    cases = [(200, 10, 1, 0), (2000, 10, 1, 0), (200, 200, 1, 0), (2000, 2000, 1, 0), (100, 10, 20, 0),
+             (100, 10, 200, 0), (100, 10, 2, 20), (100, 10, 3, 200)]
+    for sites, per_function, depth, threads in cases:
         while threading.active_count() <= threads:
             threading.Thread(target=done.wait).start()
         launch = make_sites(call, sites, per_function, depth)

@@ -1,5 +1,5 @@
-"""sampled_load.py DEPTH THREADS SITES: like sampled_load.c with "nap". Each level is a function of its own, and the main
-thread first launches a kernel from each of SITES lines."""
+"""sampled_load.py DEPTH THREADS SITES: like sampled_load.c with "nap". Each level is a function of its own, and the
+main thread first launches a kernel from each of SITES lines."""
 
 import random
 import sys
