@@ -42,14 +42,15 @@ static struct code_mapping *find_mapping(const struct address_space *space, uint
     return NULL;
 }
 
-/* A file that is deleted or replaced while it runs stays the one that we opened. */
-static void keep_open_file(struct address_space *old, struct code_mapping *mapping)
+/* A file that is deleted or replaced while it runs stays the one that we opened. False for a new mapping. */
+static bool take_over(struct address_space *old, struct code_mapping *mapping)
 {
     struct code_mapping *before = find_mapping(old, mapping->start);
-    if (!before || !before->file || before->start != mapping->start || before->inode != mapping->inode)
-        return;
+    if (!before || before->start != mapping->start || before->inode != mapping->inode)
+        return false;
     mapping->file = before->file;
     before->file = NULL;
+    return true;
 }
 
 /* A line reads "start-end r-xp offset major:minor inode   path". */
@@ -78,20 +79,20 @@ int address_space_read_mappings(struct address_space *space, uint64_t up_to)
     FILE *maps = surely(fdopen(fd, "r"));
     struct address_space fresh = {0};
     char *line = NULL;
-    uint64_t end = 0;
-    for (size_t room = 0; end <= up_to && getline(&line, &room, maps) > 0;) {
+    uint64_t known_end = 0;
+    /* Libraries that were loaded together lie together, so this goes on to one that we knew. */
+    for (size_t room = 0; known_end <= up_to && getline(&line, &room, maps) > 0;) {
         struct code_mapping mapping = {0};
-        if (parse_mapping(line, &mapping)) {
-            keep_open_file(space, &mapping);
-            surely(list_add(&fresh.mappings, mapping));
-        }
-        end = mapping.end;
+        if (!parse_mapping(line, &mapping))
+            continue;
+        known_end = take_over(space, &mapping) ? mapping.end : known_end;
+        surely(list_add(&fresh.mappings, mapping));
     }
     free(line);
     fclose(maps);
-    if (!end)
+    if (!fresh.mappings.count)
         return ESRCH;
-    space->fresh_below = end > up_to ? end : ALL_ADDRESSES;
+    space->fresh_below = known_end > up_to ? known_end : ALL_ADDRESSES;
     list_each(old, &space->mappings)
         if (old->start >= space->fresh_below)
             surely(list_add(&fresh.mappings, *old));
@@ -111,7 +112,7 @@ struct code_point *address_space_point(struct address_space *space, uint64_t add
 {
     struct code_mapping *mapping = find_mapping(space, address);
     /* New libraries come low in the list, and reading all of a large program's takes milliseconds. */
-    uint64_t up_to = space->fresh_below || !space->mappings.count ? ALL_ADDRESSES : address;
+    uint64_t up_to = space->fresh_below ? ALL_ADDRESSES : address;
     if (!mapping && address >= space->fresh_below && space->fresh_below != ALL_ADDRESSES &&
         !address_space_read_mappings(space, up_to))
         mapping = find_mapping(space, address);

@@ -26,7 +26,7 @@ struct address_space {
 void address_space_open(struct address_space *space, int folder);
 void address_space_close(struct address_space *space);
 
-/* Reads those up to an address. Returns 0, or an errno. It is ESRCH once the process has ended. */
+/* Reads at least those up to an address. Returns 0, or an errno. It is ESRCH once the process has ended. */
 int address_space_read_mappings(struct address_space *space, uint64_t up_to);
 
 bool address_space_has_code(const struct address_space *space, uint64_t address);

@@ -68,6 +68,12 @@ def test_a_deep_stack_keeps_its_innermost_frames():
     assert max(map(len, deep)) == 256 and any(frames[:3] == ["compute_for", "burn", "descend"] for frames in deep)
 
 
+def test_time_still_counts_while_the_sampler_is_behind():
+    """The channel's 64 snapshots hold 256 ms."""
+    sample(["host", "outruns_sampler", 800])
+    assert function(load(), "work").total_ns > 4e8
+
+
 def test_a_separate_debug_file_gives_the_lines_and_without_it_there_are_offsets():
     run(["objcopy", "--only-keep-debug", PARTS / "host", "app.debug"])
     run(["objcopy", "--strip-all", "--add-gnu-debuglink=app.debug", PARTS / "host", "app"])

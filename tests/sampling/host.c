@@ -1,6 +1,7 @@
 /* Programs that are hard to sample, or hard to lay the blame in. scenario.h says how to run one. */
 #include "tests/sampling/scenario.h"
 
+#include <signal.h>
 #include <sys/prctl.h>
 
 APART void work(void)
@@ -153,6 +154,14 @@ static void storm(void)
     await_go();
 }
 
+/* The sampler is a thread of the parent. */
+static void outruns_sampler(void)
+{
+    kill(getppid(), SIGSTOP);
+    work();
+    kill(getppid(), SIGCONT);
+}
+
 static void nothing(void)
 {
 }
@@ -171,6 +180,7 @@ int main(int argc, char **argv)
                                     {NAMED(nothing)},
                                     {NAMED(thread_forks)},
                                     {NAMED(storm)},
+                                    {NAMED(outruns_sampler)},
                                     {0}};
     const struct scenario *scenario = choose_scenario(list, argc, argv);
     device = open_device(1000);
