@@ -134,17 +134,20 @@ def programs() -> None:
         row_of_pairs(title, *times)
 
 
+def time_full(title: str, command: list[str], driver: Environment = SCRIPTED_DRIVER) -> None:
+    with scratch() as folder:
+        capture = record(command, folder / "run.clprof", driver)
+        row(title, f"{capture.stat().st_size / 2**20:,.0f}",
+            *(f"{cpu_seconds('report', *flags, capture):.2f}" for flags in ([], ["--last=2s"])))
+
+
 def full() -> None:
-    heading("Captures of 1 GiB", "Program", "report", "report --last 2s")
-    cases = {"One kernel": (load("plain", 80 * MILLION), IDLE_DRIVER)}
+    """One thread leaves a core to clprof's own. What that has not read at a kill adds to the time of the report."""
+    heading("Captures of about 1 GiB", "Program", "MiB", "report", "report --last 2s")
+    time_full("One kernel", load("plain", 80 * MILLION), IDLE_DRIVER)
     for kernels in 100, 3000:
-        command = mixed_load(24 * MILLION, kernels=kernels)
-        cases[f"{kernels:,} kernels"] = command, SCRIPTED_DRIVER
-        cases[f"{kernels:,} kernels, killed"] = [*mixed_load(23 * MILLION, kernels=kernels), "kill"], SCRIPTED_DRIVER
-    for title, (command, driver) in cases.items():
-        with scratch() as folder:
-            capture = record(command, folder / "run.clprof", driver)
-            row(title, f"{cpu_seconds('report', capture):.2f}", f"{cpu_seconds('report', '--last=2s', capture):.2f}")
+        time_full(f"{kernels:,} kernels", mixed_load(25 * MILLION, threads=1, kernels=kernels))
+        time_full(f"{kernels:,} kernels, killed", [*mixed_load(24 * MILLION, threads=1, kernels=kernels), "kill"])
 
 
 def ranks() -> None:
