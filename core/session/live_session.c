@@ -9,7 +9,7 @@
 #define BYTES_PER_CHECKPOINT (64 * MIB)
 
 /* Each work size of a kernel makes a checkpoint dearer, so a run that has thousands reads this much for each first. */
-#define BYTES_PER_SHAPE (64 * KIB)
+#define BYTES_PER_SHAPE (16 * KIB)
 
 /* A segment is a 64th of the archive, but no more than this, nor less than 128 times what it takes to describe it. */
 enum { SEGMENTS_PER_ARCHIVE = 64, MOST_BLOCKS_PER_SEGMENT = 64, BYTES_PER_DESCRIBED_BYTE = 128 };
@@ -174,7 +174,7 @@ static void checkpoint(struct live_session *live)
     bool saved = out && close_saved(out, save_state(live, out));
     store_checkpoint(live->store, saved ? (uint8_t *)bytes : NULL, size);
     free(bytes);
-    live->next_checkpoint_bytes = live->reader.read_bytes + max64(BYTES_PER_CHECKPOINT, 16 * (int64_t)size);
+    live->next_checkpoint_bytes = live->reader.read_bytes + max64(BYTES_PER_CHECKPOINT, 3 * (int64_t)size);
 }
 
 static bool replay_would_be_long(const struct live_session *live)
