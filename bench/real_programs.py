@@ -100,9 +100,9 @@ def time_phases(command: list[str]) -> Counter[str]:
     # What the kernel and the C library do counts for the code that called them, where the stack shows it.
     callers = [next((line for line in stack.splitlines() if not re.search(r"kernel|/libc\.so|vdso", line)), "")
                for *_, stack in samples]
-    exit_s = max(float(time_s) for (thread, pid, time_s, _), caller in zip(samples, callers)
-                 if pid != samples[0][1] and not thread.startswith("clprof") and "/" in caller
-                 and "libclprof" not in caller)
+    exit_s = max(float(time_s) for (thread, pid, time_s, stack), caller in zip(samples, callers)
+                 if pid != samples[0][1] and not thread.startswith("clprof") and caller and stack.startswith(caller)
+                 and not re.search("libclprof|ld-linux", caller))
     counts: Counter[str] = Counter(run=round((float(samples[-1][2]) - float(samples[0][2])) * 1e3 / PERF_INTERVAL_MS))
     for (thread, pid, time_s, _), caller in zip(samples, callers):
         if thread == "sampler":

@@ -19,7 +19,8 @@ extern void *__libc_stack_end; // NOLINT(bugprone-reserved-identifier)
 static struct thread_row {
     _Atomic bool in_use;
     struct signal_stacks stacks;
-    const char *_Atomic stack_problem, *_Atomic noticed_stack_problem;
+    const char *_Atomic stack_problem;         /* why it has no timer for now */
+    const char *_Atomic noticed_stack_problem; /* the same, when sampled_threads_problem() last looked */
     struct cpu_timer timer;
     struct snapshot_source source;
     unsigned expiries;
@@ -86,7 +87,8 @@ static void prepare_for_signals(struct thread_row *row, struct channel *channel,
 {
     if (signal_stacks_prepare(&row->stacks, may_hide)) {
         update_timer(row, channel);
-        threads.problem = row->stack_problem ? row->stack_problem : threads.problem;
+        if (row->stack_problem)
+            threads.problem = row->stack_problem;
     } else {
         cpu_timer_stop(&row->timer);
         threads.problem = "there was no memory for a signal stack, so a thread is seen only while it waits";
