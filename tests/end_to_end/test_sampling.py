@@ -138,7 +138,8 @@ def test_the_report_of_a_hung_program_shows_each_thread_and_outlasts_a_kill():
         == ["main", "spin_for_ever", *["wait_for_lock"] * 3] and sum(row.blocked for row in profile.thread_stacks) == 4
         and {row.name for row in profile.thread_stacks} == {"host", "spinner", "locker"}, "every thread")
     os.kill(profile.processes[0].pid, signal.SIGKILL)
-    assert re.search(r"Thread \d+ was last seen blocked in await_go \(scenario.h:\d+\)", process.wait(-signal.SIGKILL).err)
+    process.wait(-signal.SIGKILL)
+    assert re.search(r"Thread \d+ was last seen blocked in await_go \(scenario.h:\d+\)", process.err)
     assert function(load(), "await_go").idle_ns > 0
     report = clprof("report", "run.clprof").out
     assert re.search(r"\(locker\) and 2 more, blocked at .*:\n(    .*\n)+?    wait_for_lock \(host.c:", report)
