@@ -83,7 +83,7 @@ def side_by_side(name: str, command: list[str]) -> None:
     with ThreadPoolExecutor(2) as pool:
         pairs = [list(pool.map(run_on, places[::(-1) ** turn], (command, profiled(command))))
                  for turn in range(2 * REPEATS)]
-    bare, own = map(list, zip(*pairs))
+    bare, own = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
     added, low, high = paired({"bare": Cost(0, 0, 0, 0, walls=bare), "clprof": Cost(0, 0, 0, 0, walls=own)}, "clprof")
     wall = statistics.median(bare)
     row(name, f"{wall:.2f}", f"{added / wall:.1%}", f"{low / wall:.1%} to {high / wall:.1%}")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests/sampling"))
-import shares  # type: ignore[import-not-found]  # noqa: E402
+import shares  # noqa: E402
 
 SHORTEST_GAP_NS, LONGEST_GAP_NS, RUN_NS = 1000, 2_000_000, 10**9
 

@@ -14,7 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 from harness import (BUILD, CLPROF, IDLE_DRIVER, REAL_DRIVER, REPEATS, ROOT, Contender, heading, load, paired, race,
@@ -67,6 +67,10 @@ def run_load(command: list[str], *options: str) -> Load:
                 (ended_ns - end_ns) / 1e6)
 
 
+def median_of(runs: list[Load]) -> Load:
+    return Load(*(statistics.median(getattr(run, field.name) for run in runs) for field in fields(Load)))
+
+
 def cpu_clock_of(pid: int) -> int:
     clock = ctypes.c_int()
     ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock))
@@ -87,7 +91,7 @@ def cost() -> None:
             continue
         command = [*program, str(depth), str(threads), last]
         pairs = [(run_load(command), run_load(command, "--stack-rate=0")) for _ in range(REPEATS)]
-        on, off = (Load(*map(statistics.median, zip(*map(astuple, runs)))) for runs in zip(*pairs))
+        on, off = median_of([pair[0] for pair in pairs]), median_of([pair[1] for pair in pairs])
         row(name, depth, threads, f"{on.held_up - off.held_up:.1%}", f"{on.sampler_ms - off.sampler_ms:.0f}",
             f"{on.samples:.0f}", f"{on.counted:.0%}", f"{on.exit_ms:.1f}", f"{off.exit_ms:.1f}")
 
