@@ -84,7 +84,8 @@ static void *work(void *next_seed)
     struct worker worker = {
         calloc((size_t)counts[QUEUES], sizeof(void *)), calloc((size_t)counts[QUEUES], sizeof(void *)),
         calloc((size_t)counts[KERNELS], sizeof(void *)), hash_word(0, (uint64_t)++ * (_Atomic long *)next_seed)};
-    EXPECT(worker.queues && worker.last_events && worker.kernels);
+    if (!worker.queues || !worker.last_events || !worker.kernels)
+        abort();
     for (long i = 0; i < counts[QUEUES]; i++)
         worker.queues[i] = new_queue(&rig, 0);
     char name[32];

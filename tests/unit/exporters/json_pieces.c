@@ -28,7 +28,7 @@ Test(json_pieces, every_change_of_one_character_is_read_as_jansson_reads_it)
     for (size_t at = 0; at < strlen(document); at++)
         for (const char *letter = "{}[],:\"\\ 7x"; *letter; letter++) {
             char text[sizeof document], *problem;
-            strcpy(text, document);
+            memcpy(text, document, sizeof text);
             text[at] = *letter;
             json_t *whole = json_loads(text, 0, NULL), *joined = read_in_pieces(text, &problem);
             cr_assert(json_is_object(whole) ? !problem && json_equal(whole, joined) : !!problem, "%s", text);

@@ -11,8 +11,8 @@ static struct profile profile_of_rank(int rank)
 {
     struct profile profile = {.session = {.start_time = 1000 - rank, .options.max_events = LISTED_EVENTS}};
     cr_assert(list_add(&profile.processes, {.pid = rank}));
-    cr_assert(list_add(&profile.events, {strdup("launch"), .pid = rank}));
-    cr_assert(list_add(&profile.kernels, {strdup("shared"), .count = rank}));
+    cr_assert(list_add(&profile.events, {text_copy("launch"), .pid = rank}));
+    cr_assert(list_add(&profile.kernels, {text_copy("shared"), .count = rank}));
     cr_assert(list_add(&profile.kernels, {text_format("own%d", rank), .count = 1}));
     return profile;
 }
