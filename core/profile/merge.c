@@ -178,7 +178,10 @@ static void start_earlier(struct profile *profile, int64_t start_time)
     profile->session.start_time = start_time;
 }
 
-/* The events are a few runs that are each in order already. With qsort(), merging 1,000 ranks takes 10% longer. */
+/*
+ * The events are a few runs that are each in order already. With qsort(), "clprof report" runs 9% more instructions on
+ * 64 ranks of "bench/mixed_load 10000 1 4 20 20".
+ */
 static int64_t keep_first(event_list *events, int64_t most)
 {
     struct ranked *order =

@@ -3,7 +3,7 @@
  * thread at a time.
  *
  * jansson's tree takes 12 times the memory of its text, and cannot leave anything out. With one tree for each file,
- * "clprof diff" of the profiles of "bench/commands.py runs" takes several times as long.
+ * "clprof diff" of ten profiles of "bench/mixed_load 20000 1 4 200 100" takes 2.6 times as long.
  *
  *     for (bool more = pieces_enter(&pieces, '['); more; more = pieces_go_on(&pieces, '['))
  *         use(pieces_parse(&pieces));

@@ -198,7 +198,10 @@ ALWAYS_INLINE struct event_packet open_event(struct packets *packets, const stru
     return (struct event_packet){packet, event, put_int_field(event, EVENT_TYPE, type)};
 }
 
-/* With many kernels, a name has seldom come lately with the same sizes, but those sizes have. */
+/*
+ * With many kernels, a name has seldom come lately with the same sizes, but those sizes have. Without the second try,
+ * the trace of "bench/mixed_load" with 100 kernels is a quarter larger.
+ */
 ALWAYS_INLINE void take_repeated(struct packets *packets, const uint8_t *annotations, const uint8_t *end)
 {
     if (likely(deflater_try_phrase(packets->deflater, end)))
