@@ -137,8 +137,9 @@ def programs() -> None:
 def time_full(title: str, command: list[str], driver: Environment = SCRIPTED_DRIVER) -> None:
     with scratch() as folder:
         capture = record(command, folder / "run.clprof", driver)
+        windows: list[list[str]] = [[], ["--last=2s"]]
         row(title, f"{capture.stat().st_size / 2**20:,.0f}",
-            *(f"{cpu_seconds('report', *flags, capture):.2f}" for flags in ([], ["--last=2s"])))
+            *(f"{cpu_seconds('report', *flags, capture):.2f}" for flags in windows))
 
 
 def full() -> None:
