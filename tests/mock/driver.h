@@ -70,6 +70,10 @@ extern struct _cl_device_id the_device;
 void *new_object(size_t size, cl_int *error);
 cl_int retain_object(void *object);
 
+/* A queue of `size` bytes that starts with its struct queue_base. NULL if any of the `refused` flags is asked for. */
+cl_command_queue allocate_queue(size_t size, cl_context context, cl_command_queue_properties flags,
+                                cl_command_queue_properties refused, cl_int *error);
+
 /* From the environment: MOCK_<name>, or 0. */
 long setting(const char *name);
 

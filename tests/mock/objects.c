@@ -328,6 +328,22 @@ cl_int outcome_of(cl_kernel kernel)
     return strcmp(kernel->name, "fails") ? CL_COMPLETE : CL_OUT_OF_RESOURCES;
 }
 
+cl_command_queue allocate_queue(size_t size, cl_context context, cl_command_queue_properties flags,
+                                cl_command_queue_properties refused, cl_int *error)
+{
+    if (flags & refused) {
+        if (error)
+            *error = CL_INVALID_QUEUE_PROPERTIES;
+        return NULL;
+    }
+    struct queue_base *base = new_object(size, error);
+    if (base) {
+        base->context = context;
+        base->flags = flags;
+    }
+    return (cl_command_queue)base;
+}
+
 static cl_command_queue create_queue_from_list(cl_context context, cl_device_id device, const cl_queue_properties *list,
                                                cl_int *error)
 {

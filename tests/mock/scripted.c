@@ -57,17 +57,8 @@ static void wait_until(int64_t time_ns)
 static cl_command_queue create_queue(cl_context context, cl_device_id device, cl_command_queue_properties flags,
                                      cl_int *error)
 {
-    if (flags & CL_QUEUE_PROFILING_ENABLE && has_fault("refuses_profiling")) {
-        if (error)
-            *error = CL_INVALID_QUEUE_PROPERTIES;
-        return NULL;
-    }
-    cl_command_queue queue = new_object(sizeof *queue, error);
-    if (queue) {
-        queue->base.context = context;
-        queue->base.flags = flags;
-    }
-    return queue;
+    cl_command_queue_properties refused = has_fault("refuses_profiling") ? CL_QUEUE_PROFILING_ENABLE : 0;
+    return allocate_queue(sizeof(struct _cl_command_queue), context, flags, refused, error);
 }
 
 static cl_int release_queue(cl_command_queue queue)

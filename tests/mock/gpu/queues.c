@@ -12,16 +12,10 @@ static bool profiles_all;
 static cl_command_queue create_queue(cl_context context, cl_device_id device, cl_command_queue_properties flags,
                                      cl_int *error)
 {
-    bool out_of_order = flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
-    if (out_of_order && personality->out_of_order == OUT_OF_ORDER_REFUSED) {
-        if (error)
-            *error = CL_INVALID_QUEUE_PROPERTIES;
-        return NULL;
-    }
-    cl_command_queue queue = new_object(sizeof *queue, error);
+    cl_command_queue_properties out_of_order = flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+    cl_command_queue_properties refused = personality->out_of_order == OUT_OF_ORDER_REFUSED ? out_of_order : 0;
+    cl_command_queue queue = allocate_queue(sizeof *queue, context, flags, refused, error);
     if (queue) {
-        queue->base.context = context;
-        queue->base.flags = flags;
         queue->in_order = !out_of_order || personality->out_of_order == OUT_OF_ORDER_IGNORED;
         TAILQ_INIT(&queue->held);
         TAILQ_INIT(&queue->batch.events);
