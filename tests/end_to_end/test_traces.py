@@ -134,5 +134,6 @@ def test_ten_million_launches_load():
     [[counted]] = query("run.pftrace", "select count(*), sum(dur) from slice where category = 'kernel'")
     os.remove("run.pftrace")
     time_ns = load().kernels[0].time_ns
-    assert counted[0] == 10_000_000 - time_ns.summarized
-    assert time_ns.summarized or counted[1] == pytest.approx(time_ns.total, rel=0.001)
+    summarized = time_ns.get("summarized", 0)
+    assert counted[0] == 10_000_000 - summarized
+    assert summarized or counted[1] == pytest.approx(time_ns.total, rel=0.001)
