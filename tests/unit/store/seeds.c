@@ -17,7 +17,9 @@ Test(store, seeds_for_the_fuzzer_are_sound)
             run_to_the_end(&bench, 0);
         expect_truth_in_file(&bench);
         const char *folder = getenv("SEED_FOLDER");
-        char *copy = folder ? text_format("cp %s %s/capture/%d", bench.path, folder, kind) : NULL;
+        /* Without the hole at the end, on which nearly all mutations would be spent. */
+        long used_bytes = bench.live.store->pool.file.status.blocks * SMALL_BLOCK_BYTES;
+        char *copy = folder ? text_format("head -c %ld %s >%s/capture/%d", used_bytes, bench.path, folder, kind) : NULL;
         char *json = folder ? text_format("%s/profile/seed", folder) : NULL;
         cr_assert(!folder ||
                   (!system(copy) &&
