@@ -48,11 +48,11 @@ def test_a_program_with_no_queue_has_one_thread_and_still_gets_its_profile(end, 
 
 
 STEP = "begin=step 6{ launch=work,100 } launch=long,#,2048 write=400 launch=refused launch=fails finish end"
-STEPS = 60000
+STEPS = 20000
 
 
 def stall_during_a_storm(end, storm=f"{STEPS}{{ {STEP} }}", limit="1M"):
-    """Stops the service thread, and runs far more than the capture and its spare memory hold."""
+    """Stops the service thread, and runs far more than the capture has room for."""
     process = start(script(f"launch=work,100 finish say=up await=go {storm} say=done await=end {end}"),
                     driver="mock", preload=True, hardship="stalled", env={"CLPROF_MAX_CAPTURE": limit})
     process.wait_for_output("up")

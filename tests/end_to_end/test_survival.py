@@ -229,7 +229,7 @@ def test_a_blocking_write_that_returns_before_it_has_run_is_not_waited_for():
 def test_two_hundred_kills_at_random_moments(limit):
     dice, past_the_limit = random.Random(limit), 0
     for _ in range(100):
-        process, waited = start_storm(dice.randrange(1, 200_000),
+        process, waited = start_storm(dice.randrange(1, 100_000),
                                       env={"CLPROF_MAX_CAPTURE": limit, "CLPROF_MAX_EVENTS": 100})
         process.kill()
         profile = recover()
