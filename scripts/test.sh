@@ -23,5 +23,6 @@ if [[ ! -e $(clang -print-file-name="libclang_rt.fuzzer-$(uname -m).a") ]]; then
     install_packages "$runtime"
 fi
 
-make -j"$(nproc)" --output-sync=target --no-print-directory WERROR=1 check
+# -g1 gives the same code as the default of -g, and spares the link the tracking of variables.
+make -j"$(nproc)" --output-sync=target --no-print-directory WERROR=1 CFLAGS="${CFLAGS:--O2 -g1 -flto=auto}" check
 echo "All checks passed."

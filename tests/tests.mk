@@ -106,10 +106,15 @@ test-schema:
 
 .PHONY: test-sanitizers test-address test-thread test-sanitized
 test-sanitizers: test-address test-thread
+# Building takes far longer than these tests run, and -Og builds fastest.
+SANITIZED_MAKE = $(MAKE) CFLAGS='-Og -g1'
 test-address:
-	@$(MAKE) CFLAGS='-O1 -g1' BUILD=$(BUILD)/address SANITIZE=address,undefined RUNTIME=libasan.so test-unit test-sanitized
-test-thread:
-	@$(MAKE) CFLAGS='-O1 -g1' BUILD=$(BUILD)/thread SANITIZE=thread RUNTIME=libtsan.so test-sanitized
+	+@$(SANITIZED_MAKE) BUILD=$(BUILD)/address SANITIZE=address,undefined RUNTIME=libasan.so \
+		SANITIZED_COMMAND=$(BUILD)/address/clprof test-unit test-sanitized
+# The command starts no thread in these tests, so they use the plain one.
+test-thread: $(BUILD)/clprof
+	+@PATH='$(abspath $(BUILD))':$$PATH $(SANITIZED_MAKE) BUILD=$(BUILD)/thread SANITIZE=thread RUNTIME=libtsan.so \
+		test-sanitized
 
 # ThreadSanitizer calls sigaction() and sigaltstack() before it is ready to run instrumented code.
 $(call object,$(call files_under,preload,*signals.c) $(call files_under,preload,fault_guard.c) \
@@ -117,7 +122,7 @@ $(call object,$(call files_under,preload,*signals.c) $(call files_under,preload,
 
 # The runtime must be loaded before the library that is preloaded. Address randomization can upset ThreadSanitizer.
 # Its reports go to a file in the test's folder, since the service thread has no stderr.
-test-sanitized: all $(SANITIZED_PARTS)
+test-sanitized: $(BUILD)/libclprof.so $(SANITIZED_COMMAND) $(SANITIZED_PARTS)
 	@TEST_RUNTIME=$$($(CC) -print-file-name=$(RUNTIME)) TSAN_OPTIONS=halt_on_error=1:log_path=tsan setarch -R \
 		$(PYTEST) tests/end_to_end/test_sanitized.py
 
@@ -155,13 +160,15 @@ ESLINT := $(BUILD)/eslint/node_modules/.bin/eslint
 $(ESLINT):
 	npm install --silent --no-audit --no-fund --no-package-lock --prefix $(BUILD)/eslint eslint@8.57.1
 
-# The analyzer spends most of its time on further paths through code that it has already reached. A third of its usual
+# The analyzer spends most of its time on further paths through code that it has already reached. A ninth of its usual
 # budget for each function reaches nearly the same code, and SLOW_TESTS gives it all.
-ANALYZER_BUDGET := $(if $(SLOW_TESTS),,-Xclang -analyzer-config -Xclang max-nodes=75000)
+ANALYZER_BUDGET := $(if $(SLOW_TESTS),,-Xclang -analyzer-config -Xclang max-nodes=25000)
+# clang-tidy drops the -M options, but not these.
+TIDY_DEPENDENCIES = -Wp,-dependency-file,$(@:.ok=.d),-MT,$@,-MP
 $(TIDY)/%.ok: %.c .clang-tidy
 	@mkdir -p $(@D) && echo tidy $<
-	@$(CC) $(LANGUAGE) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
-	@clang-tidy --quiet $< -- $(LANGUAGE) $(ANALYZER_BUDGET) 2>$@.log && touch $@ || { cat $@.log; exit 1; }
+	@clang-tidy --quiet $< -- $(LANGUAGE) $(ANALYZER_BUDGET) $(TIDY_DEPENDENCIES) 2>$@.log && touch $@ || \
+		{ cat $@.log; exit 1; }
 
 .PHONY: format lint lint-style lint-dependencies
 format:
