@@ -184,21 +184,11 @@ static void start_earlier(struct profile *profile, int64_t start_time)
  */
 static int64_t keep_first(event_list *events, int64_t most)
 {
-    struct ranked *order =
-        order_by(events->items, events->count, sizeof *events->items, offsetof(struct event, call_ns));
-    size_t all = events->count, kept = (size_t)clamp64(most, 0, (int64_t)all);
-    struct event *first = order ? reallocarray(NULL, kept + 1, sizeof *first) : NULL;
-    for (size_t i = 0; first && i < all; i++)
-        if (i < kept)
-            first[i] = events->items[order[i].index];
-        else
-            free(events->items[order[i].index].name);
-    free(order);
-    if (!first)
-        return 0;
-    free(events->items);
-    *events = (event_list){first, kept, kept + 1};
-    return (int64_t)(all - kept);
+    int64_t dropped = 0;
+    if (sort_by(events->items, events->count, sizeof *events->items, offsetof(struct event, call_ns)))
+        for (; (int64_t)events->count > max64(most, 0); dropped++)
+            free(events->items[--events->count].name);
+    return dropped;
 }
 
 static int compare_surprise(const void *first, const void *second)
