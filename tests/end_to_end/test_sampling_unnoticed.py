@@ -95,6 +95,12 @@ def test_nor_is_a_local_one_that_cannot_be_hidden():
     assert "lies within its own stack" in load().sampling.problem
 
 
+def test_a_small_one_that_cannot_be_hidden_is_not_shared():
+    sample(["wary", "small_signal_stack", SS_AUTODISARM])
+    assert "too small to share" in load().sampling.problem
+    assert "with_signal_stack" not in running_functions()
+
+
 VANISHING = """
 import ctypes, sys
 sys.path.insert(0, sys.argv[1])

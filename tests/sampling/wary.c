@@ -364,6 +364,14 @@ APART void guard_locals(void)
             _exit(1);
 }
 
+static void small_signal_stack(void)
+{
+    static char stack[1 << 14];
+    if (sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack, .ss_flags = (int)number}, NULL))
+        exit(SKIPPED);
+    with_signal_stack();
+}
+
 static void stale_signal_stack(void)
 {
     set_local_signal_stack();
@@ -416,7 +424,6 @@ APART void execs(void)
 {
     burn(100);
 }
-
 int main(int argc, char **argv)
 {
     const struct scenario list[] = {{NAMED(sleeps)},
@@ -432,6 +439,7 @@ int main(int argc, char **argv)
                                     {NAMED(fiber)},
                                     {NAMED(signal_stack)},
                                     {NAMED(stale_signal_stack)},
+                                    {NAMED(small_signal_stack)},
                                     {NAMED(raises_stack_limit)},
                                     {NAMED(short_threads)},
                                     {NAMED(execs)},
