@@ -127,7 +127,8 @@ test-sanitized: $(BUILD)/libclprof.so $(SANITIZED_COMMAND) $(SANITIZED_PARTS)
 		$(PYTEST) tests/end_to_end/test_sanitized.py
 
 FUZZ := $(BUILD)/fuzz
-FUZZ_RUNS ?= 20000
+# A capture takes longest to read.
+FUZZ_RUNS ?= $(if $(filter capture,$*),12000,20000)
 FUZZ_SEED ?= 1
 FUZZ_CC := clang -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 FUZZ_OBJECTS := $(patsubst %.c,$(FUZZ)/objects/%.o,tests/fuzz/reader.c $(call files_under,core exporters,*.c))
