@@ -24,5 +24,8 @@ if [[ ! -e $(clang -print-file-name="libclang_rt.fuzzer-$(uname -m).a") ]]; then
 fi
 
 # -g1 gives the same code as the default of -g, and spares the link the tracking of variables.
-make -j"$(nproc)" --output-sync=target --no-print-directory WERROR=1 CFLAGS="${CFLAGS:--O2 -g1 -flto=auto}" check
+settings=(--output-sync=target --no-print-directory WERROR=1 CFLAGS="${CFLAGS:--O2 -g1 -flto=auto}")
+# One job more than there are cores, since a download uses none.
+make -j$(($(nproc) + 1)) "${settings[@]}" check-parts
+make -j"$(nproc)" "${settings[@]}" check
 echo "All checks passed."
