@@ -29,10 +29,11 @@ void archive_cover(struct archive *archive)
     archive->covered = archive->chunks.count;
 }
 
+/* It ends at the first gap. What follows that would be kept as an island, which no one asked for. */
 static void pin_start(segment_list *segments, int64_t room_bytes)
 {
     for (size_t index = 0; index < segments->count; index++) {
-        room_bytes -= segment_bytes(segments, index);
+        room_bytes = segments->items[index].lost ? -1 : room_bytes - segment_bytes(segments, index);
         segments->items[index].pinned = !index || room_bytes >= 0;
     }
 }

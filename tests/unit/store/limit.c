@@ -176,3 +176,15 @@ Test(store, a_window_after_a_gap_knows_what_the_gap_defined_and_allocated)
     profile_free(&last);
     close_bench(&bench);
 }
+
+/* The start's share grows with the archive, which is still filling at the last checkpoint before the limit. */
+Test(store, the_start_does_not_go_on_after_a_gap)
+{
+    struct archive archive = {.count = 800};
+    for (int64_t i = 0; i < 5; i++)
+        cr_assert(list_add(&archive.segments, {.lost = i == 2, .bookmark.read_bytes = i * SMALL_BLOCK_BYTES}));
+    archive_pin(&archive, SMALL_BLOCK_BYTES, NULL, 0);
+    const struct segment *segments = archive.segments.items;
+    cr_expect(segments[0].pinned && segments[1].pinned && !segments[3].pinned && !segments[4].pinned);
+    archive_free(&archive);
+}
