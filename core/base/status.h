@@ -5,7 +5,7 @@
 
 /* What the profiler itself failed to record. */
 enum loss {
-    LOSS_RECORDS,    /* calls and commands that there was no room for */
+    LOSS_RECORDS,    /* calls, commands and allocations that there was no room for */
     LOSS_ORPHANS,    /* records that refer to something lost */
     LOSS_OBJECTS,    /* queues, kernels, buffers and events that could not be tracked */
     LOSS_DETAILS,    /* parts of the profile that there was no memory for */

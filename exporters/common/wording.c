@@ -148,7 +148,7 @@ static void add_kept_part(text_list *caveats, const struct profile *profile)
 static void add_omissions(text_list *caveats, const struct profile *profile)
 {
     static const char *const losses[] = {
-        "calls or commands were lost for lack of room",
+        "calls, commands or allocations were lost for lack of room",
         "records referred to something that was lost",
         "objects or events could not be tracked",
         "details were left out for lack of memory",
