@@ -53,10 +53,11 @@ def test_after_a_kill_every_output_has_the_end_and_marks_the_gap():
     assert "and resumes at" in clprof("report", "run.clprof").out
     assert "This is a window of 1.00 s" in clprof("report", "--last", "1s", "run.clprof").out
 
-    around = ["--from", f"{gap.start_ns - 100_000}ns", "--to", f"{gap.end_ns + 100_000}ns", "run.clprof"]
+    # Each margin is longer than a round of launches and its wait, so it holds some wherever the gap falls.
+    around = ["--from", f"{gap.start_ns - 250_000}ns", "--to", f"{gap.end_ns + 250_000}ns", "run.clprof"]
     assert "and resumes at" in clprof("export", "-o", "t.trace.json", *around).err
     marked = only([event for event in load_trace("t.trace.json") if event.get("cat") == "gap"])
-    assert (marked.ts, marked.dur) == (100, (gap.end_ns - gap.start_ns) / 1000)
+    assert (marked.ts, marked.dur) == (250, (gap.end_ns - gap.start_ns) / 1000)
     spanning = recover(*around)
     assert 0 < spanning.launches < 1000
     assert (spanning.devices[0].utilization, spanning.in_flight) == (None, [])
@@ -70,7 +71,7 @@ def test_after_a_kill_every_output_has_the_end_and_marks_the_gap():
     assert [row["name"] for row in table("--all-events", "--last", "1s", "run.clprof")] == ["late"] * 2000
     assert int(only(table("run.clprof"), kind="gap")["total_ns"]) == gap.end_ns - gap.start_ns
     listed = only(table("--all-events", *around), kind="gap")
-    assert (listed["pid"], listed["start_ns"], listed["local_size"]) == (str(gap.pid), "100000", "")
+    assert (listed["pid"], listed["start_ns"], listed["local_size"]) == (str(gap.pid), "250000", "")
 
 
 @slow
