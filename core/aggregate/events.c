@@ -35,6 +35,7 @@ static void describe(struct aggregator *aggregator, struct device_state *device,
     event->status = clamp64(command->outcome, 0, OUTCOME_UNSAMPLED);
     event->error = measured_if(command->error, command->error);
     event->pid = process ? process->pid : UNMEASURED;
+    event->process_start_time = 0;
     event->device = measured_if(!own, command->device);
     event->queue = measured_if(!own, command->queue);
     event->thread = command->thread;

@@ -221,8 +221,17 @@ static void drop_snapshots(struct profile *profile)
         fields_free(&snapshot_layout, &profile->system_snapshots.items[--profile->system_snapshots.count]);
 }
 
+static void mark_events_with_process(struct profile *profile)
+{
+    event_list *lists[] = {&profile->events, &profile->in_flight};
+    for (size_t i = 0; profile->processes.count == 1 && i < LENGTH(lists); i++)
+        list_each(event, lists[i])
+            event->process_start_time = profile->processes.items[0].start_time;
+}
+
 bool profile_merge(struct profile *into, struct profile *from)
 {
+    mark_events_with_process(from);
     if (!into->processes.count) {
         profile_free(into);
         *into = *from;

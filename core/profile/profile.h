@@ -270,6 +270,8 @@ struct event {
     char *name;
     int64_t kind, status, error, pid, device, queue, thread, call_ns, return_ns, times[TIME_COUNT], bytes;
     struct sizes global, local;
+    /* Processes on different hosts may have one pid, so merging notes this. It is in no file, and 0 if not known. */
+    int64_t process_start_time;
 };
 typedef LIST(struct event) event_list;
 

@@ -100,6 +100,12 @@ static void walk_snapshots(const struct walk *walk)
     }
 }
 
+static bool is_of_process(const struct event *event, const struct process *process)
+{
+    return event->pid == process->pid &&
+           (!event->process_start_time || event->process_start_time == process->start_time);
+}
+
 void walk_profile(struct walk *walk, const struct process *process)
 {
     const struct profile *profile = walk->job->profile;
@@ -109,13 +115,13 @@ void walk_profile(struct walk *walk, const struct process *process)
         walk->visitor->process(walk->visitor->context, process);
     int64_t number = 0, last_call_ns = UNMEASURED;
     list_each(event, &profile->events)
-        if (event->pid == process->pid) {
+        if (is_of_process(event, process)) {
             walk_event(walk, event, ++number, placed.end_ns);
             last_call_ns = max64(last_call_ns, event->call_ns);
         }
     /* A list of events leaves these out, but a picture needs the command that hung. */
     list_each(event, &profile->in_flight)
-        if (walk->visitor->by_start && event->pid == process->pid && event->call_ns > last_call_ns)
+        if (walk->visitor->by_start && is_of_process(event, process) && event->call_ns > last_call_ns)
             walk_event(walk, event, ++number, placed.end_ns);
     ordering_flush(&walk->ordering, INT64_MAX);
     ordering_clear(&walk->ordering);

@@ -1,11 +1,15 @@
 """MPI, Slurm and Flux."""
 
 import os
+import re
 import time
+from collections import Counter
+from pathlib import Path
 
 from pytest import approx
 
 from harness import clprof, files, load, load_trace, need, profiled, recover, run, script
+from profiles import only
 
 # Rank 2 takes four times as long as the others.
 UNEVEN = ["sh", "-c", "rank=${OMPI_COMM_WORLD_RANK:-$PMI_RANK}; "
@@ -79,3 +83,15 @@ def test_traces_line_up_by_utc():
     assert (first.name, second.name) == ("first", "second")
     assert 3e5 <= second.ts - first.ts <= whole_us
     assert first.pid != second.pid
+
+
+def test_ranks_with_one_pid_keep_their_own_commands_in_a_trace_of_their_profiles():
+    for rank, launches in enumerate([2, 3]):
+        profiled(script(f"{launches}{{ launch=a,1000 }} finish"), driver="mock", env={"PMIX_RANK": rank})
+        text = re.sub(r'"pid":\d+', '"pid":7', Path(only(files("run*.json"))).read_text())
+        for written in files("run*"):
+            Path(written).unlink()
+        Path(f"host{rank}.json").write_text(text)
+    clprof("export", "-o", "both.trace.json", "host0.json", "host1.json")
+    drawn = Counter(event.pid for event in load_trace("both.trace.json") if event.get("cat") == "kernel")
+    assert sorted(drawn.values()) == [2, 3]
