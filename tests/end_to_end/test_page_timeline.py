@@ -261,8 +261,9 @@ def commands_within(page, from_ns, to_ns):
 
 
 def test_a_gap_is_marked_and_the_end_of_a_killed_run_is_whole(page):
+    # A lower limit keeps so few blocks that a segment which began before them may hold a part of the last second.
     simulate("1000{ 100{ launch=early,2e4 } finish } 20{ 100{ launch=late,5e5 } finish } signal=9", status=-SIGKILL,
-             env={"CLPROF_MAX_CAPTURE": "1M"})
+             env={"CLPROF_MAX_CAPTURE": "3M"})
     profile = recover()
     timeline = open_timeline(page)
     gap = max(profile.capture.timeline_gaps, key=lambda gap: gap.end_ns - gap.start_ns)
