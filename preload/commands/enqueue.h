@@ -34,6 +34,14 @@ ALWAYS_INLINE enum mode mode_for_kind(enum command_kind kind)
     return kind == KIND_KERNEL ? MODE_KERNELS : kind == KIND_TRANSFER ? MODE_MEMORY : MODE_OPEN;
 }
 
+/* Word by word: for a literal the compiler picks a string instruction, which is slow to start. */
+ALWAYS_INLINE void clear_detail(struct detail *detail)
+{
+#pragma GCC unroll 32
+    for (int i = 0; i < DETAIL_MEMBERS; i++)
+        ((int64_t *)detail)[i] = 0;
+}
+
 /* All that can be done before the call's time starts. It must be inlined into the wrapper, whose caller is the site. */
 ALWAYS_INLINE void command_prepare(struct enqueue *command, enum api api, enum command_kind kind,
                                    cl_command_queue queue, bool blocking, cl_uint wait_count, const cl_event *wait_list,
@@ -56,10 +64,8 @@ ALWAYS_INLINE void command_prepare(struct enqueue *command, enum api api, enum c
     /* Even a command that is not recorded can be waited for, and so cover some that are. */
     bool matters = recorded || blocking || event || wait_count;
     command->queue = likely(thread) && matters && likely(thread->enqueuing == 1) ? queue_find(queue) : NULL;
-    /* Word by word: for a literal the compiler picks a string instruction, which is slow to start. */
-#pragma GCC unroll 32
-    for (int i = 0; i < DETAIL_MEMBERS; i++)
-        ((int64_t *)&command->detail)[i] = 0;
+    if (likely(recorded))
+        clear_detail(&command->detail);
     command->detail.flags = blocking ? COMMAND_BLOCKING : 0;
     if (blocking) {
         poll_before_wait(command->queue);
