@@ -1,6 +1,7 @@
 #include "cli/common/die_index.h"
 
 #include "core/base/hash.h"
+#include "core/base/order.h"
 
 #include <dwarf.h>
 
@@ -28,14 +29,7 @@ static int compare_ranges(const void *first, const void *second)
 
 static Dwarf_Die *find_range(const die_ranges *ranges, Dwarf_Addr address)
 {
-    size_t begun = 0;
-    for (size_t high = ranges->count; begun < high;) {
-        size_t middle = (begun + high) / 2;
-        if (ranges->items[middle].start <= address)
-            begun = middle + 1;
-        else
-            high = middle;
-    }
+    size_t begun = list_count_up_to(ranges, start, (int64_t)address);
     struct die_range *last = list_at(ranges, begun - 1);
     return last && address < last->end ? &last->die : NULL;
 }
