@@ -8,7 +8,7 @@
 
 static void add_real(struct line *line, double real)
 {
-    /* Many are whole, and those are written ten times as fast as integers. */
+    /* Many are whole, and those need no strfromd(), which is slow. */
     if (real > 0 && real < 1e15 && real == (double)(int64_t)real) {
         line_add_number(line, (int64_t)real, "null");
         return;

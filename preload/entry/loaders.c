@@ -150,7 +150,7 @@ static void resolve(const struct loader *loader, union dispatch *table)
 {
     /* It is never closed, since we go on calling it from our own thread. Its plug-in stays free to unload. */
     void *library = loader->path ? dlopen(loader->path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    /* Looking in front of us for each function takes three times as long, and finds something only in a driver. */
+    /* Looking in front of us for each function takes two more look-ups, and finds something only in a driver. */
     bool looks_in_front = loader == &global && dlsym(dlopen(NULL, RTLD_LAZY), DRIVER_SYMBOL);
     library = loader == &global ? RTLD_NEXT : library;
     for (int api = 0; api < LOADER_API_COUNT; api++)
